@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.25)
+project(sanfs VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+option(SANFS_TESTS "Build the unit tests and the simulation" OFF)
+
+find_package(absl REQUIRED)
+find_package(Boost REQUIRED COMPONENTS context)
+find_package(fmt REQUIRED)
+find_package(gflags REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tl-expected REQUIRED)
+foreach(package blkid fuse3 libisal libsodium liburing)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# sanfs_library(NAME SOURCE... USES LIBRARY...): one folder, one library.
+function(sanfs_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+  add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# sanfs_program(NAME SOURCE... USES LIBRARY...): a command that users run.
+function(sanfs_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  install(TARGETS ${name})
+endfunction()
+
+add_subdirectory(common)
+add_subdirectory(mds)
+add_subdirectory(client)
+add_subdirectory(ag-tools)
+
+configure_file(scripts/sanfs-local bin/sanfs-local COPYONLY)
+install(PROGRAMS scripts/sanfs-local TYPE BIN)
+
+if(SANFS_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,3 @@
+foreach(folder base io format ag net protocol)
+  add_subdirectory(${folder})
+endforeach()

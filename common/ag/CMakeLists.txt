@@ -1,0 +1,1 @@
+sanfs_library(sanfs_ag device_finder.cpp linear_device.cpp presence.cpp USES sanfs_format)

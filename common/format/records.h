@@ -1,0 +1,159 @@
+// Tree nodes, and the keys and records of the metadata device's trees.
+#pragma once
+
+#include "common/format/block.h"
+
+namespace sanfs {
+
+// Follows a node's block header. After it come `count` two-byte offsets of cells, in key order.
+// Cells fill the block from its end: a key, a two-byte length, and a value of that length. Above
+// the leaves a value is a child's address, and the key is a lower bound for all but the first.
+struct NodeHeader {
+  static constexpr Magic kMagic = Magic::kTreeNode;
+
+  Big<BlockAddress> root;  // Names the tree.
+  Big<uint16_t> level;     // 0 for a leaf.
+  Big<uint16_t> count;
+  Big<uint16_t> key_bytes;
+  Big<uint16_t> cells_start;
+  Big<uint16_t> live_bytes;  // Of the offsets and cells in use.
+  Big<uint16_t> end;         // Where the cells end.
+};
+static_assert(sizeof(NodeHeader) == 20);
+
+inline constexpr InodeNumber kRootInode{1};
+
+// No directory has this number. Below it lies every inode that has not exactly one name.
+inline constexpr InodeNumber kHiddenParent{0};
+
+inline constexpr size_t kLongestNameBytes = 255;
+inline constexpr size_t kLongestTargetBytes = 4095;
+inline constexpr uint64_t kLargestFileBytes = std::numeric_limits<int64_t>::max();
+
+// The directory tree.
+
+// A name hash has this many low bits that number colliding names, and its top bit is clear.
+inline constexpr uint32_t kCollisionBits = 8;
+inline constexpr uint32_t kNameHashBits = 62 - kCollisionBits;
+
+struct EntryPlace {
+  Big<uint64_t> parent_hash;
+  Big<uint64_t> name_hash;  // Under the hidden parent, the inode number.
+};
+
+enum class RecordType : uint8_t { kMetadata = 1, kFile = 2, kDirectory = 3 };
+
+struct DirectoryKey {
+  EntryPlace place;
+  RecordType type{};
+};
+static_assert(sizeof(DirectoryKey) == 17);
+
+struct PackedTime {
+  Big<int64_t> seconds;
+  Big<uint32_t> nanoseconds;
+
+  static PackedTime of(Timestamp time) { return {time.seconds, time.nanoseconds}; }
+  [[nodiscard]] Timestamp get() const { return {seconds, nanoseconds}; }
+};
+
+// Followed by an AttributesRecord if `has_attributes`, and then by the name.
+struct MetadataRecord {
+  Big<InodeNumber> inode;
+  Big<uint16_t> mode;  // Only its kind, in a name whose inode lies under the hidden parent.
+  uint8_t has_attributes = 0;
+};
+static_assert(sizeof(MetadataRecord) == 11);
+
+struct AttributesRecord {
+  Big<uint32_t> user;
+  Big<uint32_t> group;
+  Big<uint32_t> link_count;
+  Big<uint32_t> device;
+  Big<uint64_t> size;
+  Big<uint64_t> blocks;
+  PackedTime accessed;
+  PackedTime modified;
+  PackedTime changed;
+};
+static_assert(sizeof(AttributesRecord) == 68);
+
+struct StripingRecord {
+  Big<uint32_t> unit_blocks;
+  Big<uint16_t> columns;  // In a directory, 0 means "as many as suit the AGs".
+  Big<uint16_t> first_ag;
+};
+
+enum class FileForm : uint8_t {
+  kExtents = 1,         // Up to kInlineExtents ExtentRecords follow.
+  kSpilledExtents = 2,  // They are all in the extent tree.
+  kBytes = 3,           // Up to kInlineBytes follow. The rest is in the tree of long targets.
+};
+inline constexpr size_t kInlineExtents = 8;
+inline constexpr size_t kInlineBytes = 1024;
+
+struct FileRecord {
+  StripingRecord striping;
+  FileForm form{};
+};
+static_assert(sizeof(FileRecord) == 9);
+
+struct DirectoryRecord {
+  StripingRecord striping;  // What new files inherit.
+  Big<uint64_t> entry_count;
+};
+static_assert(sizeof(DirectoryRecord) == 16);
+
+struct ExtentRecord {
+  static constexpr uint8_t kUnwritten = 1;
+
+  Big<LayoutBlock> start;
+  Big<uint64_t> length;
+  PackedLocation location;
+  uint8_t flags = 0;
+  uint8_t copy = 0;
+};
+static_assert(sizeof(ExtentRecord) == 30);
+
+// The side trees.
+
+// The inode index holds an EntryPlace. The tree of unfinished inodes holds only keys.
+struct InodeKey {
+  Big<InodeNumber> inode;
+};
+
+// Holds an ExtentRecord.
+struct ExtentKey {
+  Big<InodeNumber> inode;
+  uint8_t copy = 0;
+  Big<LayoutBlock> start;
+};
+static_assert(sizeof(ExtentKey) == 17);
+
+// Holds up to kInlineBytes of a symbolic link's target.
+struct LongTargetKey {
+  Big<InodeNumber> inode;
+  Big<uint16_t> offset;
+};
+
+struct ClientKey {
+  Big<ClientId> client;
+};
+
+struct ClientRecord {
+  Big<uint64_t> machine;
+  Big<uint64_t> boot;
+  Big<uint64_t> claim_scope;  // Of one AG that it opened. Zero if it has opened none.
+  Big<uint32_t> process;
+  FixedText<64> host;
+};
+static_assert(sizeof(ClientRecord) == 92);
+
+// Holds the length of the granted extent, as a Big<uint64_t>.
+struct GrantKey {
+  Big<ClientId> client;
+  PackedLocation start;
+};
+static_assert(sizeof(GrantKey) == 20);
+
+}  // namespace sanfs

@@ -1,0 +1,47 @@
+#include "common/format/striping.h"
+
+namespace sanfs {
+namespace {
+
+// The largest file has 2^51 blocks, so no column ever reaches the next.
+constexpr uint64_t kColumnBlocks = uint64_t{1} << 52;
+
+}  // namespace
+
+std::vector<Striping::Piece> Striping::split(BlockRange blocks) const {
+  std::vector<Piece> pieces;
+  for (FileBlock at = blocks.begin; at < blocks.end;) {
+    const uint64_t unit = at.value / unit_blocks;
+    const uint64_t offset = at.value % unit_blocks;
+    const uint64_t length = std::min(unit_blocks - offset, blocks.end - at);
+    const LayoutBlock start =
+        whole_column(unit % columns).begin + ((unit / columns * unit_blocks) + offset);
+    pieces.push_back({at, LayoutRange::of(start, length)});
+    at = at + length;
+  }
+  return pieces;
+}
+
+LayoutRange Striping::within(uint32_t column, uint64_t size_bytes) const {
+  const uint64_t row_blocks = uint64_t{unit_blocks} * columns;
+  const uint64_t blocks = blocks_for(size_bytes);
+  const uint64_t before = uint64_t{unit_blocks} * column;
+  const uint64_t in_last_row =
+      std::clamp(blocks % row_blocks, before, before + unit_blocks) - before;
+  return LayoutRange::of(whole_column(column).begin,
+                         (blocks / row_blocks * unit_blocks) + in_last_row);
+}
+
+LayoutRange Striping::beyond(uint32_t column, uint64_t size_bytes) const {
+  return {within(column, size_bytes).end, whole_column(column).end};
+}
+
+LayoutRange Striping::whole_column(uint32_t column) {
+  return LayoutRange::of(LayoutBlock(column * kColumnBlocks), kColumnBlocks);
+}
+
+uint32_t Striping::column_of(LayoutBlock block) { return block.value / kColumnBlocks; }
+
+uint64_t Striping::index_in_column(LayoutBlock block) { return block.value % kColumnBlocks; }
+
+}  // namespace sanfs

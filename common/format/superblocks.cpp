@@ -1,0 +1,59 @@
+#include "common/format/superblocks.h"
+
+namespace sanfs {
+
+Result<std::optional<Label>> read_label(BlockDevice& device) {
+  if (device.block_count() < kDeviceHeaderBlocks) return std::nullopt;
+  for (const BlockAddress address : {kSuperblockAddress, kSuperblockCopyAddress}) {
+    Block block;
+    TRY(device.read(address, block));
+    const BlockHeader& header = header_of(block);
+    Label label{header.filesystem, header.location.ag, body_of<FormatVersion>(block)};
+    const bool master = label.ag == kMetadataDevice;
+    const Magic magic = master ? Magic::kMasterSuperblock : Magic::kMemberSuperblock;
+    if (!verify_block(block, magic, label.filesystem, label.at(address))) continue;
+    if (!master) label.device = body_of<MemberSuperblock>(block).device;
+    return label;
+  }
+  return std::nullopt;
+}
+
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label) {
+  auto master = read_body<MasterSuperblock>(device, label.filesystem, label.at(kSuperblockAddress));
+  if (master && master->total_blocks > device.block_count()) {
+    return fail(EIO, "{} has shrunk from {} blocks to {}", device.name(),
+                master->total_blocks.get(), device.block_count());
+  }
+  return master;
+}
+
+Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label) {
+  auto owner = read_body<OwnerBlock>(device, label.filesystem, label.at(kOwnerAddress));
+  if (!owner) owner = read_body<OwnerBlock>(device, label.filesystem, label.at(kOwnerAddress));
+  if (!owner) return fail(EIO, "{}: {}", device.name(), owner.error().text());
+  return owner;
+}
+
+Status check_format(const Label& label, const BlockDevice& device, Access access) {
+  const FormatVersion& format = label.format;
+  if (format.version != kFormatVersion || format.block_bytes != kBlockBytes) {
+    return fail(ENOTSUP, "{} has format version {}, and this release of sanfs reads version {}",
+                device.name(), format.version.get(), kFormatVersion);
+  }
+  const uint64_t unknown = format.incompatible_features |
+                           (access == Access::kWrite ? format.read_only_features.get() : 0);
+  if (unknown != 0) {
+    return fail(ENOTSUP, "{} uses features ({:#x}) that need a later release of sanfs",
+                device.name(), unknown);
+  }
+  return {};
+}
+
+Status erase_label(BlockDevice& device) {
+  const Block zeros{};
+  TRY(device.write(kSuperblockAddress, zeros));
+  TRY(device.write(kSuperblockCopyAddress, zeros));
+  return device.flush();
+}
+
+}  // namespace sanfs

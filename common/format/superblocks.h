@@ -1,0 +1,162 @@
+// The blocks that say what a device is and who runs on it. They lie at the same addresses on the
+// metadata device and on every member of an AG.
+#pragma once
+
+#include <optional>
+
+#include "common/base/hash.h"
+#include "common/format/block.h"
+
+namespace sanfs {
+
+inline constexpr uint32_t kFormatVersion = 1;
+
+// The first mebibyte is left alone, for partition tables and labels.
+inline constexpr BlockAddress kSuperblockAddress{256};
+inline constexpr BlockAddress kOwnerAddress{257};
+inline constexpr BlockAddress kProbeAddress{258};  // Scratch, to tell two paths from two copies.
+inline constexpr BlockAddress kSuperblockCopyAddress{511};  // As formatted: counts go stale.
+inline constexpr uint64_t kDeviceHeaderBlocks = 512;
+
+// Both kinds of superblock start with this.
+struct FormatVersion {
+  Big<uint32_t> version = kFormatVersion;
+  Big<uint32_t> block_bytes = kBlockBytes;
+  Big<uint64_t> compatible_features;    // May be ignored.
+  Big<uint64_t> read_only_features;     // May be ignored by a program that only reads.
+  Big<uint64_t> incompatible_features;  // Must be understood.
+};
+static_assert(sizeof(FormatVersion) == 32);
+
+// The trees of the metadata device. Their roots follow each other and never move.
+enum class MetadataTree : uint8_t {
+  kDirectory,
+  kInodeIndex,
+  kExtents,
+  kLongTargets,
+  kUnfinished,
+  kClients,
+  kGrants,
+};
+inline constexpr uint64_t kMetadataTreeCount = 7;
+inline constexpr uint64_t kTreeRootSlots = 16;
+
+struct MasterSuperblock {
+  static constexpr Magic kMagic = Magic::kMasterSuperblock;
+  static constexpr size_t kLongestName = 64;
+
+  FormatVersion format;
+  FixedText<kLongestName> name;
+  HashKey name_hash_key{};
+  Big<uint64_t> key_fingerprint;
+  Big<uint32_t> name_hash_bits;
+  Big<uint32_t> mounted;  // 1 from a server's start until its clean stop.
+
+  Big<uint64_t> total_blocks;
+  Big<BlockAddress> bitmap;
+  Big<BlockAddress> journal;
+  Big<uint64_t> journal_blocks;
+  Big<BlockAddress> ag_list;
+  Big<BlockAddress> tree_roots;
+  Big<BlockAddress> first_node;  // From here on, blocks are the bitmap's to hand out.
+
+  Big<uint64_t> free_blocks;
+  Big<uint64_t> started_bitmap_blocks;  // The others have never been written, and mean "free".
+  Big<uint64_t> bitmap_cursor;
+  Big<uint64_t> next_inode;
+  Big<uint64_t> inode_count;
+  Big<uint64_t> next_client;
+  Big<uint64_t> reserved_blocks;  // Of AGs, granted to clients.
+};
+static_assert(sizeof(MasterSuperblock) == 240);
+static_assert(sizeof(BlockHeader) + sizeof(MasterSuperblock) <= kSectorBytes);
+
+struct BitmapBlock {
+  static constexpr Magic kMagic = Magic::kBitmap;
+  static constexpr size_t kBits = kBlockBodyBytes * 8;
+
+  PackedBits<kBits> used;  // Bit i of bitmap block n stands for `first_node + n * kBits + i`.
+};
+static_assert(sizeof(BitmapBlock) == kBlockBodyBytes);
+
+// Only an AG's first member has this part filled in, which makes its superblock the ASB.
+struct AgState {
+  Big<uint32_t> allocation_unit_blocks;
+  Big<uint32_t> free_list_first;
+  Big<uint32_t> free_list_last;  // The slot after the newest entry.
+  Big<uint32_t> free_list_count;
+  Big<BlockAddress> free_list;
+  Big<BlockAddress> by_start_root;
+  Big<BlockAddress> by_length_root;
+  Big<uint64_t> free_blocks;  // What each of the two trees holds.
+  Big<uint64_t> node_count;   // The blocks that both trees take up.
+};
+
+enum class Joining : uint32_t { kLinear = 1 };  // NOLINT(performance-enum-size)
+
+struct MemberSuperblock {
+  static constexpr Magic kMagic = Magic::kMemberSuperblock;
+
+  FormatVersion format;
+  UniqueId device;  // The DID. The header names the filesystem and the AG.
+  Big<uint64_t> device_blocks;
+  Big<uint32_t> member_index;
+  Big<uint32_t> member_count;
+  Big<Joining> joining;
+  Big<uint32_t> unused;
+  AgState state;
+};
+static_assert(sizeof(MemberSuperblock) == 128);
+static_assert(offsetof(MemberSuperblock, state) == 72);
+
+struct OwnerBlock {
+  static constexpr Magic kMagic = Magic::kOwner;
+
+  Big<uint64_t> owner;  // Random, for each run of a server or a tool. Zero after a clean stop.
+  Big<uint64_t> beat;   // Rises with every write, across owners.
+  Big<uint64_t> claim_scope;
+  Big<uint32_t> process;
+  Big<uint32_t> unused;
+  FixedText<64> host;
+  FixedText<288> address;  // Where the server listens. Empty for a tool.
+};
+static_assert(sizeof(OwnerBlock) == 384);
+static_assert(sizeof(BlockHeader) + sizeof(OwnerBlock) <= kSectorBytes);
+
+// What a device says that it is.
+struct Label {
+  UniqueId filesystem;
+  AgNumber ag{};  // kMetadataDevice for a metadata device.
+  FormatVersion format;
+  UniqueId device;  // Members only.
+
+  [[nodiscard]] Location at(BlockAddress block) const { return {ag, block}; }
+};
+
+// From the superblock, or else from its copy. Empty if the device is not one of ours.
+Result<std::optional<Label>> read_label(BlockDevice& device);
+
+// As it is on the device, where its counts may lag behind the journal.
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label);
+
+// A live owner rewrites this block while we read it, so only two bad reads in a row mean damage.
+Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label);
+
+// Refuses a format that this release cannot use in that way.
+Status check_format(const Label& label, const BlockDevice& device, Access access);
+
+// Writes a new superblock and its copy, once all that was written before is durable.
+template <BlockBody T>
+Status write_superblocks(BlockDevice& device, const UniqueId& filesystem, AgNumber ag,
+                         const T& superblock) {
+  TRY(write_body(device, filesystem, {ag, kOwnerAddress}, OwnerBlock{}));
+  TRY(device.flush());
+  TRY(write_body(device, filesystem, {ag, kSuperblockCopyAddress}, superblock));
+  TRY(write_body(device, filesystem, {ag, kSuperblockAddress}, superblock));
+  return device.flush();
+}
+
+// Makes the device none of ours.
+Status erase_label(BlockDevice& device);
+
+}  // namespace sanfs

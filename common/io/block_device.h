@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/bytes.h"
+#include "common/base/result.h"
+#include "common/base/units.h"
+
+namespace sanfs {
+
+// One block in memory, aligned for direct I/O.
+struct alignas(kBlockBytes) Block : std::array<std::byte, kBlockBytes> {};
+
+// The claim of a server or of a tool. A client's claim is its id.
+inline constexpr ClientId kOwnerClaim{0};
+
+// An array of blocks. Memory is aligned to a block and a whole number of blocks long.
+//
+// A write is seen by all later reads, on any host, but survives a loss of power only if a flush
+// began after it ended. Otherwise each 512-byte sector of it may be old or new.
+class BlockDevice {
+ public:
+  virtual ~BlockDevice() = default;
+
+  [[nodiscard]] virtual const std::string& name() const = 0;
+  [[nodiscard]] virtual uint64_t block_count() const = 0;
+
+  virtual Status read(BlockAddress first, MutableBytes into) = 0;
+  virtual Status write(BlockAddress first, Bytes from) = 0;
+  virtual Status flush() = 0;
+
+  // A claim lasts until this object is gone, or its process is, and all of its I/O has ended.
+  // Only those with the same `claim_scope` see each other's claims. For them, a claim that has
+  // vanished proves that its holder can write no more.
+  virtual Status claim(ClientId holder) = 0;
+  [[nodiscard]] virtual bool claimed_by(std::optional<ClientId> holder_or_anyone) const = 0;
+  [[nodiscard]] virtual uint64_t claim_scope() const = 0;
+};
+
+enum class Access : uint8_t { kRead, kWrite };
+
+// The devices that a program can reach.
+class DeviceSource {
+ public:
+  virtual ~DeviceSource() = default;
+
+  virtual Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) = 0;
+
+  // Whether it is enough to find a device at the path where it was last seen.
+  [[nodiscard]] virtual bool is_stable_path(const std::string& path) const = 0;
+
+  // Every path worth a look for the device that was last seen at `path`.
+  [[nodiscard]] virtual std::vector<std::string> candidates(const std::string& path) const = 0;
+};
+
+}  // namespace sanfs

@@ -1,0 +1,66 @@
+#include "common/io/host_devices.h"
+
+#include <glob.h>
+
+#include <filesystem>
+#include <set>
+
+#include "common/base/text.h"
+#include "common/io/file_device.h"
+
+namespace sanfs {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path device_node(const fs::path& sysfs_entry) { return "/dev" / sysfs_entry.filename(); }
+
+// The multipath device that `device` is one path of, or else `device`.
+fs::path prefer_multipath(const fs::path& device) {
+  std::error_code ignored;
+  if (!fs::is_block_file(device, ignored)) return device;
+  for (const auto& holder :
+       fs::directory_iterator("/sys/class/block" / device.filename() / "holders", ignored)) {
+    if (read_text_file(holder.path() / "dm/uuid").value_or("").starts_with("mpath-")) {
+      return device_node(holder.path());
+    }
+  }
+  return device;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_pattern(const std::string& pattern) {
+  glob_t matches{};
+  ::glob(pattern.c_str(), GLOB_TILDE, nullptr, &matches);
+  std::vector<std::string> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  ::globfree(&matches);
+  return paths;
+}
+
+Result<std::unique_ptr<BlockDevice>> HostDevices::open(const std::string& path, Access access) {
+  return open_file_device(loop_, path, access);
+}
+
+// The kernel deals out device names afresh at each boot. Files stay where they were put.
+bool HostDevices::is_stable_path(const std::string& path) const {
+  std::error_code ignored;
+  return patterns_.empty() && fs::is_regular_file(path, ignored);
+}
+
+std::vector<std::string> HostDevices::candidates(const std::string& path) const {
+  std::set<std::string> found;
+  const auto consider = [&](const fs::path& candidate) {
+    std::error_code error;
+    const fs::path real = fs::canonical(candidate, error);
+    if (!error) found.insert(prefer_multipath(real));
+  };
+  if (patterns_.empty()) {
+    consider(path);
+    for (const auto& entry : expand_pattern("/sys/class/block/*")) consider(device_node(entry));
+  }
+  for (const auto& pattern : patterns_) std::ranges::for_each(expand_pattern(pattern), consider);
+  return {found.begin(), found.end()};
+}
+
+}  // namespace sanfs

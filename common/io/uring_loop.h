@@ -1,0 +1,38 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "common/base/result.h"
+#include "common/io/loop.h"
+
+struct io_uring;
+struct io_uring_sqe;
+
+namespace sanfs {
+
+// The loop of a real program: devices and sockets alike wait on one io_uring.
+class UringLoop final : public Loop {
+ public:
+  static Result<std::unique_ptr<UringLoop>> create();
+  ~UringLoop() override;
+
+  // Suspends the fiber until the request that `prepare` fills in is done. Returns what the system
+  // call would, with errors as negative codes. What a round of fibers asks is submitted together.
+  int perform(absl::FunctionRef<void(io_uring_sqe*)> prepare);
+
+  void wait_readable(int descriptor);
+
+  // Ends every pending request on `descriptor`.
+  void cancel(int descriptor);
+
+  [[nodiscard]] Instant now() const override;
+  [[nodiscard]] Timestamp wall_time() const override;
+
+ private:
+  explicit UringLoop(std::unique_ptr<io_uring> ring);
+  void gather(std::optional<Duration> patience) override;
+
+  std::unique_ptr<io_uring> ring_;
+};
+
+}  // namespace sanfs

@@ -1,0 +1,36 @@
+// The transport under the control path.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/base/bytes.h"
+#include "common/base/result.h"
+
+namespace sanfs {
+
+// A reliable byte stream. One fiber may read while another writes.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Waits for at least one byte. The end of the stream is an error.
+  virtual Result<size_t> read(MutableBytes into) = 0;
+  virtual Status write(Bytes bytes) = 0;
+
+  // Fails every pending and later call, here and at the other end.
+  virtual void close() = 0;
+
+  [[nodiscard]] virtual std::string peer() const = 0;
+};
+
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  // Fails only once the listener is closed.
+  virtual Result<std::unique_ptr<Stream>> accept() = 0;
+  virtual void close() = 0;
+};
+
+}  // namespace sanfs

@@ -1,0 +1,150 @@
+#include "common/net/tcp.h"
+
+#include <liburing.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+
+#include "common/base/descriptor.h"
+#include "common/base/log.h"
+
+namespace sanfs {
+namespace {
+
+constexpr int kConnectRetries = 2;  // About seven seconds.
+
+// A peer whose host has vanished is noticed after about half a minute.
+constexpr int kKeepAliveSeconds = 10;
+constexpr int kSilenceLimitMs = 30'000;
+
+void set_option(const Descriptor& socket, int level, int name, int value) {
+  ::setsockopt(socket.get(), level, name, &value, sizeof(value));
+}
+
+// One end of a socket, by way of getsockname or getpeername.
+Address end_of(const Descriptor& socket, decltype(::getsockname) get_name) {
+  sockaddr_storage storage{};
+  auto* name = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = sizeof(storage);
+  std::array<char, NI_MAXHOST> host{"unknown"};
+  std::array<char, NI_MAXSERV> port{"0"};
+  if (get_name(socket.get(), name, &length) == 0) {
+    ::getnameinfo(name, length, host.data(), host.size(), port.data(), port.size(),
+                  NI_NUMERICHOST | NI_NUMERICSERV);
+  }
+  return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
+}
+
+// The first socket for `address` on which `start` returns 0 rather than an error code.
+Result<Descriptor> open_socket(const Address& address, std::string_view verb,
+                               absl::FunctionRef<int(const Descriptor&, const addrinfo&)> start) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  const int status =
+      ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &list);
+  if (status != 0) {
+    return fail(EHOSTUNREACH, "cannot find the host {}: {}", address.host, ::gai_strerror(status));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
+  int error = 0;
+  for (const addrinfo* option = list; option != nullptr; option = option->ai_next) {
+    Descriptor socket(::socket(option->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    error = socket ? start(socket, *option) : errno;
+    if (error == 0) return socket;
+  }
+  return fail_system(error, fmt::format("cannot {} {}", verb, address.text()));
+}
+
+class TcpStream final : public Stream {
+ public:
+  TcpStream(UringLoop& loop, Descriptor socket)
+      : loop_(loop), socket_(std::move(socket)), peer_(end_of(socket_, ::getpeername).text()) {
+    set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket_, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveSeconds);
+    set_option(socket_, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveSeconds);
+    set_option(socket_, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceLimitMs);
+  }
+
+  Result<size_t> read(MutableBytes into) override {
+    return checked(loop_.perform([&](io_uring_sqe* entry) {
+      io_uring_prep_recv(entry, socket_.get(), into.data(), into.size(), 0);
+    }));
+  }
+
+  Status write(Bytes bytes) override {
+    while (!bytes.empty()) {
+      bytes = bytes.subspan(TRY(checked(loop_.perform([&](io_uring_sqe* entry) {
+        io_uring_prep_send(entry, socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+      }))));
+    }
+    return {};
+  }
+
+  void close() override { ::shutdown(socket_.get(), SHUT_RDWR); }
+  [[nodiscard]] std::string peer() const override { return peer_; }
+
+ private:
+  [[nodiscard]] Result<size_t> checked(int result) const {
+    if (result > 0) return result;
+    if (result == 0) return fail(ECONNRESET, "{} closed the connection", peer_);
+    return fail_system(-result, "lost the connection to " + peer_);
+  }
+
+  UringLoop& loop_;
+  Descriptor socket_;
+  std::string peer_;
+};
+
+class TcpListener final : public Listener {
+ public:
+  TcpListener(UringLoop& loop, Descriptor socket) : loop_(loop), socket_(std::move(socket)) {}
+
+  Result<std::unique_ptr<Stream>> accept() override {
+    while (true) {
+      const int result = loop_.perform([&](io_uring_sqe* entry) {
+        io_uring_prep_accept(entry, socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+      });
+      if (result >= 0) return std::make_unique<TcpStream>(loop_, Descriptor(result));
+      if (closed_) return fail(ECANCELED);
+      log::warning("{}", fail_system(-result, "cannot accept a connection").value().text());
+      loop_.sleep(100ms);  // Descriptors or memory have run out, and will come back.
+    }
+  }
+
+  void close() override {
+    closed_ = true;
+    ::shutdown(socket_.get(), SHUT_RDWR);
+  }
+
+ private:
+  UringLoop& loop_;
+  Descriptor socket_;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Stream>> connect_tcp(UringLoop& loop, const Address& address) {
+  const auto connect = [&](const Descriptor& socket, const addrinfo& to) {
+    set_option(socket, IPPROTO_TCP, TCP_SYNCNT, kConnectRetries);
+    return -loop.perform([&](io_uring_sqe* entry) {
+      io_uring_prep_connect(entry, socket.get(), to.ai_addr, to.ai_addrlen);
+    });
+  };
+  Descriptor socket = TRY(open_socket(address, "connect to", connect));
+  return std::make_unique<TcpStream>(loop, std::move(socket));
+}
+
+Result<std::unique_ptr<Listener>> listen_tcp(UringLoop& loop, Address& address) {
+  const auto listen = [](const Descriptor& socket, const addrinfo& on) {
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    const bool listening = ::bind(socket.get(), on.ai_addr, on.ai_addrlen) == 0 &&
+                           ::listen(socket.get(), SOMAXCONN) == 0;
+    return listening ? 0 : errno;
+  };
+  Descriptor socket = TRY(open_socket(address, "listen on", listen));
+  address.port = end_of(socket, ::getsockname).port;
+  return std::make_unique<TcpListener>(loop, std::move(socket));
+}
+
+}  // namespace sanfs

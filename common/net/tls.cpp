@@ -1,0 +1,197 @@
+#include "common/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "common/io/sync.h"
+#include "common/net/tcp.h"
+
+namespace sanfs {
+namespace {
+
+constexpr Duration kHandshakePatience = 5s;
+constexpr size_t kReceiveBytes = 32 * kKiB;
+constexpr std::string_view kIdentity = "sanfs";
+
+using Context = std::shared_ptr<SSL_CTX>;
+
+SSL_SESSION* session_for(SSL* ssl) {
+  constexpr std::array<unsigned char, 2> kAes128GcmSha256{0x13, 0x01};
+  const auto& secret = static_cast<const ClusterKey*>(SSL_get_app_data(ssl))->secret;
+  SSL_SESSION* session = SSL_SESSION_new();
+  SSL_SESSION_set1_master_key(session, reinterpret_cast<const unsigned char*>(secret.data()),
+                              secret.size());
+  SSL_SESSION_set_cipher(session, SSL_CIPHER_find(ssl, kAes128GcmSha256.data()));
+  SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION);
+  return session;
+}
+
+Context make_context(bool is_client) {
+  Context context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  INVARIANT(context != nullptr);
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION);
+  SSL_CTX_set_ciphersuites(context.get(), "TLS_AES_128_GCM_SHA256");
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  // Nothing is trusted, so a server that offers a certificate in place of the key is refused.
+  if (is_client) SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_psk_use_session_callback(
+      context.get(), [](SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** identity,
+                        size_t* length, SSL_SESSION** session) {
+        *identity = reinterpret_cast<const unsigned char*>(kIdentity.data());
+        *length = kIdentity.size();
+        *session = session_for(ssl);
+        return 1;
+      });
+  SSL_CTX_set_psk_find_session_callback(
+      context.get(),
+      [](SSL* ssl, const unsigned char* /*identity*/, size_t /*length*/, SSL_SESSION** session) {
+        *session = session_for(ssl);
+        return 1;
+      });
+  return context;
+}
+
+// OpenSSL works on memory, and this moves the bytes between that memory and the wire.
+class TlsStream final : public Stream {
+ public:
+  TlsStream(Loop& loop, const Context& context, std::unique_ptr<Stream> wire, const ClusterKey& key,
+            void (*set_side)(SSL*))
+      : loop_(loop), wire_(std::move(wire)), key_(key), ssl_(SSL_new(context.get()), SSL_free) {
+    SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    SSL_set_app_data(ssl_.get(), &key_);
+    set_side(ssl_.get());
+  }
+
+  Status handshake() {
+    bool ended = false;
+    bool timed_out = false;
+    Condition changed;
+    TaskGroup watchdog(loop_);
+    watchdog.spawn([&] {
+      timed_out = !changed.wait_for(loop_, kHandshakePatience, [&] { return ended; });
+      if (timed_out) close();
+    });
+    Status status = exchange_greetings();
+    ended = true;
+    changed.notify_all();
+    if (timed_out) return fail(ETIMEDOUT, "{} does not answer", peer());
+    trusted_ = status.has_value();
+    return status;
+  }
+
+  Result<size_t> read(MutableBytes into) override {
+    if (!trusted_) TRY(handshake());
+    while (true) {
+      size_t length = 0;
+      if (SSL_read_ex(ssl_.get(), into.data(), into.size(), &length) == 1) return length;
+      if (!wants_bytes()) return fail(EPROTO, "{} broke the encrypted connection", peer());
+      TRY(receive());
+    }
+  }
+
+  Status write(Bytes bytes) override {
+    size_t length = 0;
+    if (!trusted_ || SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &length) != 1) {
+      ERR_clear_error();
+      return fail(EPROTO, "cannot send to {}", peer());
+    }
+    return send();
+  }
+
+  void close() override { wire_->close(); }
+  [[nodiscard]] std::string peer() const override { return wire_->peer(); }
+
+ private:
+  Status exchange_greetings() {
+    while (true) {
+      const bool done = SSL_do_handshake(ssl_.get()) == 1;
+      const bool failed = done ? SSL_session_reused(ssl_.get()) != 1 : !wants_bytes();
+      const Status sent = send();
+      if (failed) return fail(EKEYREJECTED, "{} does not have the same cluster key", peer());
+      if (done || !sent) return sent;
+      TRY(receive());
+    }
+  }
+
+  // After a call that failed. The error queue is the thread's, so other fibers must not find it.
+  bool wants_bytes() {
+    const bool wants = SSL_get_error(ssl_.get(), 0) == SSL_ERROR_WANT_READ;
+    ERR_clear_error();
+    return wants;
+  }
+
+  Status receive() {
+    const size_t length = TRY(wire_->read(incoming_));
+    BIO_write(SSL_get_rbio(ssl_.get()), incoming_.data(), static_cast<int>(length));
+    return {};
+  }
+
+  Status send() {
+    BIO* pending = SSL_get_wbio(ssl_.get());
+    outgoing_.resize(BIO_ctrl_pending(pending));
+    if (outgoing_.empty()) return {};
+    BIO_read(pending, outgoing_.data(), static_cast<int>(outgoing_.size()));
+    return wire_->write(outgoing_);
+  }
+
+  Loop& loop_;
+  std::unique_ptr<Stream> wire_;
+  ClusterKey key_;
+  std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
+  bool trusted_ = false;
+  ByteVector incoming_{kReceiveBytes};
+  ByteVector outgoing_;
+};
+
+class TlsListener final : public Listener {
+ public:
+  TlsListener(Loop& loop, std::unique_ptr<Listener> wire, const ClusterKey& key)
+      : loop_(loop), wire_(std::move(wire)), key_(key) {}
+
+  Result<std::unique_ptr<Stream>> accept() override {
+    auto wire = TRY(wire_->accept());
+    return std::make_unique<TlsStream>(loop_, context_, std::move(wire), key_,
+                                       SSL_set_accept_state);
+  }
+
+  void close() override { wire_->close(); }
+
+ private:
+  Loop& loop_;
+  std::unique_ptr<Listener> wire_;
+  ClusterKey key_;
+  Context context_ = make_context(/*is_client=*/false);
+};
+
+Result<std::unique_ptr<Stream>> connect_with(UringLoop& loop, const Address& address,
+                                             const ClusterKey& key) {
+  auto wire = TRY(connect_tcp(loop, address));
+  auto stream = std::make_unique<TlsStream>(loop, make_context(/*is_client=*/true), std::move(wire), key,
+                                            SSL_set_connect_state);
+  TRY(stream->handshake());
+  return stream;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Stream>> connect_securely(UringLoop& loop,
+                                                 const std::vector<Address>& addresses,
+                                                 const std::vector<ClusterKey>& keys) {
+  Error last;
+  for (const Address& address : addresses) {
+    for (const ClusterKey& key : keys) {
+      auto stream = connect_with(loop, address, key);
+      if (stream) return stream;
+      last = stream.error();
+      if (last.code != EKEYREJECTED) break;
+    }
+  }
+  return fail(last);
+}
+
+std::unique_ptr<Listener> require_key(Loop& loop, std::unique_ptr<Listener> listener,
+                                      const ClusterKey& key) {
+  return std::make_unique<TlsListener>(loop, std::move(listener), key);
+}
+
+}  // namespace sanfs

@@ -1,0 +1,74 @@
+#include "common/protocol/channel.h"
+
+#include <cstring>
+
+namespace sanfs {
+namespace {
+
+constexpr size_t kInboxBytes = 32 * kKiB;
+
+struct FrameHeader {
+  Big<uint32_t> body_bytes;
+  Big<MessageKind> kind;
+  Big<uint64_t> call;
+};
+static_assert(sizeof(FrameHeader) == 16);
+
+}  // namespace
+
+Status Frame::parse_into(google::protobuf::MessageLite& message) const {
+  if (message.ParseFromArray(body.data(), static_cast<int>(body.size()))) return {};
+  return fail(EPROTO, "received a malformed {}", message.GetTypeName());
+}
+
+Channel::Channel(Loop& loop, std::unique_ptr<Stream> stream)
+    : stream_(std::move(stream)), writer_(loop) {}
+
+void Channel::send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message) {
+  if (backlog_.size() > kLargestBacklogBytes) close();
+  if (closed_) return;
+  const auto size = static_cast<uint32_t>(message.ByteSizeLong());
+  append(backlog_, packed_bytes(FrameHeader{size, kind, call}));
+  backlog_.resize(backlog_.size() + size);
+  message.SerializeWithCachedSizesToArray(
+      reinterpret_cast<uint8_t*>(std::span(backlog_).last(size).data()));
+  if (writer_.running() == 0) writer_.spawn([this] { write_backlog(); });
+}
+
+void Channel::write_backlog() {
+  while (!closed_ && !backlog_.empty()) {
+    const ByteVector bytes = std::exchange(backlog_, {});
+    if (!stream_->write(bytes)) close();
+  }
+}
+
+Status Channel::buffer_at_least(size_t bytes) {
+  if (inbox_end_ - inbox_begin_ >= bytes) return {};
+  inbox_.resize(std::max({inbox_.size(), bytes, kInboxBytes}));
+  std::memmove(inbox_.data(), inbox_.data() + inbox_begin_, inbox_end_ - inbox_begin_);
+  inbox_end_ -= std::exchange(inbox_begin_, 0);
+  while (inbox_end_ < bytes) {
+    const size_t received = TRY(stream_->read(std::span(inbox_).subspan(inbox_end_)));
+    inbox_end_ += received;
+  }
+  return {};
+}
+
+Result<Frame> Channel::receive() {
+  TRY(buffer_at_least(sizeof(FrameHeader)));
+  const FrameHeader header = view_as<FrameHeader>(Bytes(inbox_).subspan(inbox_begin_));
+  if (header.body_bytes > kLargestMessageBytes) {
+    return fail(EMSGSIZE, "{} sent a message of {} bytes", peer(), header.body_bytes.get());
+  }
+  inbox_begin_ += sizeof(FrameHeader);
+  TRY(buffer_at_least(header.body_bytes));
+  const Bytes body = Bytes(inbox_).subspan(inbox_begin_, header.body_bytes);
+  inbox_begin_ += body.size();
+  return Frame{header.kind, header.call, body};
+}
+
+void Channel::close() {
+  if (!std::exchange(closed_, true)) stream_->close();
+}
+
+}  // namespace sanfs

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "common/io/sync.h"
+#include "common/net/stream.h"
+#include "common/protocol/messages.h"
+
+namespace sanfs {
+
+struct Frame {
+  MessageKind kind{};
+  uint64_t call = 0;  // Pairs a reply with its request.
+  Bytes body;
+
+  Status parse_into(google::protobuf::MessageLite& message) const;
+
+  template <class Message>
+  [[nodiscard]] Result<Message> parse() const {
+    Message message;
+    TRY(parse_into(message));
+    return message;
+  }
+};
+
+// Messages over a stream. Sending never waits, so messages leave in the order of the changes that
+// they report, and those sent in one turn of the loop share a write.
+class Channel {
+ public:
+  static constexpr size_t kLargestMessageBytes = 16 * kMiB;
+
+  // A peer that lets this much pile up unread is cut off.
+  static constexpr size_t kLargestBacklogBytes = 256 * kMiB;
+
+  Channel(Loop& loop, std::unique_ptr<Stream> stream);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel() { close(); }
+
+  void send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message);
+
+  template <class Notice>
+  void notify(const Notice& notice) {
+    send(kind_of(notice), 0, notice);
+  }
+
+  // The frame's body lasts until the next call.
+  Result<Frame> receive();
+
+  void close();
+  [[nodiscard]] std::string peer() const { return stream_->peer(); }
+
+ private:
+  void write_backlog();
+  Status buffer_at_least(size_t bytes);
+
+  std::unique_ptr<Stream> stream_;
+  bool closed_ = false;
+  ByteVector backlog_;
+  ByteVector inbox_;
+  size_t inbox_begin_ = 0;
+  size_t inbox_end_ = 0;
+  TaskGroup writer_;
+};
+
+}  // namespace sanfs

@@ -1,0 +1,116 @@
+#include "common/protocol/convert.h"
+
+namespace sanfs {
+
+void to_wire(Timestamp time, wire::Time* out) {
+  out->set_seconds(time.seconds);
+  out->set_nanoseconds(time.nanoseconds);
+}
+
+Timestamp from_wire(const wire::Time& time) { return {time.seconds(), time.nanoseconds()}; }
+
+void to_wire(const Attributes& attributes, wire::Attributes* out) {
+  out->set_mode(attributes.mode);
+  out->set_user(attributes.user);
+  out->set_group(attributes.group);
+  out->set_link_count(attributes.link_count);
+  out->set_device(attributes.device);
+  out->set_size(attributes.size);
+  out->set_blocks(attributes.blocks);
+  to_wire(attributes.accessed, out->mutable_accessed());
+  to_wire(attributes.modified, out->mutable_modified());
+  to_wire(attributes.changed, out->mutable_changed());
+}
+
+Attributes from_wire(const wire::Attributes& attributes) {
+  return {.mode = attributes.mode(),
+          .user = attributes.user(),
+          .group = attributes.group(),
+          .link_count = attributes.link_count(),
+          .device = attributes.device(),
+          .size = attributes.size(),
+          .blocks = attributes.blocks(),
+          .accessed = from_wire(attributes.accessed()),
+          .modified = from_wire(attributes.modified()),
+          .changed = from_wire(attributes.changed())};
+}
+
+void to_wire(const AgExtent& space, wire::Space* out) {
+  out->set_ag(raw(space.start.ag));
+  out->set_block(space.start.block.value);
+  out->set_length(space.length);
+}
+
+AgExtent from_wire(const wire::Space& space) {
+  return {{AgNumber{space.ag()}, BlockAddress(space.block())}, space.length()};
+}
+
+void to_wire(const Extent& extent, wire::Extent* out) {
+  out->set_start(extent.range.begin.value);
+  to_wire(extent.space(), out->mutable_space());
+}
+
+Extent from_wire(const wire::Extent& extent) {
+  const AgExtent space = from_wire(extent.space());
+  return {LayoutRange::of(LayoutBlock(extent.start()), space.length), space.start};
+}
+
+void to_wire(const Striping& striping, wire::Layout* out) {
+  out->set_unit_blocks(striping.unit_blocks);
+  out->set_columns(striping.columns);
+  out->set_first_ag(striping.first_ag);
+}
+
+Striping from_wire(const wire::Layout& layout) {
+  return {layout.unit_blocks(), layout.columns(), layout.first_ag()};
+}
+
+void to_wire(const Name& name, wire::Name* out) {
+  out->set_directory(raw(name.directory));
+  out->set_name(name.name);
+}
+
+Name from_wire(const wire::Name& name) { return {InodeNumber{name.directory()}, name.name()}; }
+
+void to_wire(const AgDescription& ag, wire::Ag* out) {
+  out->set_number(raw(ag.number));
+  for (const MemberDescription& member : ag.members) {
+    wire::Member* added = out->add_members();
+    to_wire(member.device, added->mutable_device());
+    added->set_blocks(member.blocks);
+    added->set_beat(member.beat);
+    added->set_path(member.path);
+  }
+}
+
+AgDescription from_wire(const wire::Ag& ag) {
+  AgDescription description{AgNumber{ag.number()}};
+  for (const wire::Member& member : ag.members()) {
+    description.members.push_back(
+        {id_from_wire(member.device()), member.blocks(), member.beat(), member.path()});
+  }
+  return description;
+}
+
+void to_wire(const Presence& presence, wire::Presence* out) {
+  out->set_client(raw(presence.client));
+  out->set_host(presence.host.name);
+  out->set_machine(presence.host.machine);
+  out->set_boot(presence.host.boot);
+  out->set_process(presence.host.process);
+  out->set_claim_scope(presence.claim_scope);
+}
+
+Presence from_wire(const wire::Presence& presence) {
+  return {ClientId{presence.client()},
+          {presence.host(), presence.machine(), presence.boot(), presence.process()},
+          presence.claim_scope()};
+}
+
+void to_wire(const UniqueId& id, std::string* out) { *out = as_text(id.bytes); }
+
+UniqueId id_from_wire(const std::string& bytes) {
+  return bytes.size() == sizeof(UniqueId) ? view_as<UniqueId>(text_bytes(bytes)) : UniqueId{};
+}
+
+}  // namespace sanfs

@@ -1,0 +1,39 @@
+// Between the types of the wire and those of memory.
+#pragma once
+
+#include "common/ag/description.h"
+#include "common/ag/presence.h"
+#include "common/format/attributes.h"
+#include "common/format/striping.h"
+#include "common/protocol/messages.h"
+
+namespace sanfs {
+
+struct Name {
+  InodeNumber directory{};
+  std::string name;
+
+  auto operator<=>(const Name&) const = default;
+};
+
+void to_wire(Timestamp time, wire::Time* out);
+void to_wire(const Attributes& attributes, wire::Attributes* out);
+void to_wire(const AgExtent& space, wire::Space* out);
+void to_wire(const Extent& extent, wire::Extent* out);
+void to_wire(const Striping& striping, wire::Layout* out);
+void to_wire(const Name& name, wire::Name* out);
+void to_wire(const AgDescription& ag, wire::Ag* out);
+void to_wire(const Presence& presence, wire::Presence* out);
+void to_wire(const UniqueId& id, std::string* out);
+
+Timestamp from_wire(const wire::Time& time);
+Attributes from_wire(const wire::Attributes& attributes);
+AgExtent from_wire(const wire::Space& space);
+Extent from_wire(const wire::Extent& extent);
+Striping from_wire(const wire::Layout& layout);
+Name from_wire(const wire::Name& name);
+AgDescription from_wire(const wire::Ag& ag);
+Presence from_wire(const wire::Presence& presence);
+UniqueId id_from_wire(const std::string& bytes);
+
+}  // namespace sanfs

@@ -1,0 +1,71 @@
+// The table of messages. A message's number on the wire, and its dispatch, derive from it.
+#pragma once
+
+#include <cstdint>
+
+#include "sanfs.pb.h"
+
+// clang-format off
+#define SANFS_CLIENT_REQUESTS(X) \
+  X(Attach, 2)                   \
+  X(Goodbye, 3)                  \
+  X(Lookup, 4)                   \
+  X(Create, 5)                   \
+  X(Link, 6)                     \
+  X(Remove, 7)                   \
+  X(Rename, 8)                   \
+  X(SetAttributes, 9)            \
+  X(ReadDirectory, 10)           \
+  X(ReadLink, 11)                \
+  X(Acquire, 12)                 \
+  X(GetLayout, 13)               \
+  X(Reserve, 14)                 \
+  X(GiveBack, 15)                \
+  X(Commit, 16)                  \
+  X(Truncate, 17)
+
+// These need no Hello first.
+#define SANFS_OPEN_REQUESTS(X) \
+  X(Hello, 1)                  \
+  X(ListAgs, 64)               \
+  X(GetUsage, 65)              \
+  X(GetStatus, 66)             \
+  X(Inspect, 67)               \
+  X(BeginAg, 68)               \
+  X(LoadAg, 69)
+
+#define SANFS_NOTICES(X) \
+  X(Release, 128)        \
+  X(SpaceReturned, 129)  \
+  X(Update, 192)         \
+  X(Recall, 193)         \
+  X(RecallSpace, 194)    \
+  X(AgsChanged, 195)     \
+  X(Stopping, 196)
+// clang-format on
+
+#define SANFS_REQUESTS(X) SANFS_CLIENT_REQUESTS(X) SANFS_OPEN_REQUESTS(X)
+
+namespace sanfs {
+
+inline constexpr uint32_t kProtocolVersion = 1;
+
+enum class MessageKind : uint32_t {  // NOLINT(performance-enum-size)
+  kReply = 254,
+  kFailure = 255,
+#define SANFS_KIND(Name, number) k##Name = (number),
+  SANFS_REQUESTS(SANFS_KIND) SANFS_NOTICES(SANFS_KIND)
+#undef SANFS_KIND
+};
+
+#define SANFS_KIND_OF(Name, number) \
+  constexpr MessageKind kind_of(const wire::Name& /*message*/) { return MessageKind::k##Name; }
+SANFS_REQUESTS(SANFS_KIND_OF)
+SANFS_NOTICES(SANFS_KIND_OF)
+#undef SANFS_KIND_OF
+
+// Bounds on one Commit or GiveBack, which keep each a small transaction.
+inline constexpr int kMostCommitFiles = 64;
+inline constexpr int kMostExtentsPerRequest = 64;
+
+}  // namespace sanfs
