@@ -1,0 +1,73 @@
+#include "mds/connection.h"
+
+#include "common/base/log.h"
+
+namespace sanfs::mds {
+
+Connection::Connection(Services& services, std::unique_ptr<Stream> stream)
+    : channel_(services.world.loop, std::move(stream)),
+      call_{services, channel_},
+      requests_(services.world.loop) {}
+
+void Connection::serve() {
+  Status status;
+  while (status) status = [&]() -> Status { return dispatch(TRY(channel_.receive())); }();
+  if (status.error().code != ECONNRESET) log::warning("dropped: {}", status.error().text());
+  channel_.close();
+
+  Clients& clients = call_.services.clients;
+  if (!call_.is_client()) requests_.join();  // One of them may be its Hello.
+  if (call_.is_client()) {
+    clients.on_disconnect(call_.client);
+    requests_.join();
+    clients.on_requests_ended(call_.client);
+  }
+  if (call_.new_ag) call_.ags().release_number(*call_.new_ag);
+}
+
+Status Connection::dispatch(const Frame& frame) {
+#define SANFS_START(Name, number) \
+  if (frame.kind == MessageKind::k##Name) return start<wire::Name>(frame);
+  SANFS_OPEN_REQUESTS(SANFS_START)
+  if (!call_.is_client()) return fail(EPROTO, "{} did not say Hello", channel_.peer());
+  SANFS_CLIENT_REQUESTS(SANFS_START)
+#undef SANFS_START
+
+  if (frame.kind == MessageKind::kRelease) {
+    const auto release = TRY(frame.parse<wire::Release>());
+    call_.services.leases.release(call_.client, InodeNumber{release.inode()},
+                                  {lease_from_wire(release.lease()), release.serial()});
+  } else if (frame.kind == MessageKind::kSpaceReturned) {
+    call_.services.clients.on_space_returned(call_.client);
+  } else {
+    return fail(EPROTO, "{} sent a message of unknown kind {}", channel_.peer(), raw(frame.kind));
+  }
+  return {};
+}
+
+template <class Request>
+Status Connection::start(const Frame& frame) {
+  if (requests_.running() >= kMostRequestsInFlight) {
+    return fail(EPROTO, "{} has over {} requests waiting", channel_.peer(), kMostRequestsInFlight);
+  }
+  Request request = TRY(frame.parse<Request>());
+  ++call_.services.requests;
+  requests_.spawn([this, call = frame.call, request = std::move(request)] {
+    if (const auto reply = mds::serve(call_, request)) {
+      channel_.send(MessageKind::kReply, call, *reply);
+    } else {
+      report(call, reply.error());
+    }
+  });
+  return {};
+}
+
+void Connection::report(uint64_t call, const Error& error) {
+  if (error.code == EIO) log::error("{}", error.text());
+  wire::Failure failure;
+  failure.set_code(error.code);
+  failure.set_message(error.message);
+  channel_.send(MessageKind::kFailure, call, failure);
+}
+
+}  // namespace sanfs::mds

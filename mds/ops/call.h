@@ -1,0 +1,36 @@
+#pragma once
+
+#include "mds/membership/clients.h"
+
+namespace sanfs::mds {
+
+// The parts of a running server.
+struct Services {
+  World& world;
+  Filesystem& filesystem;
+  LeaseTable& leases;
+  Reaper& reaper;
+  Clients& clients;
+  uint64_t requests = 0;
+};
+
+// What a request knows of the connection on which it came.
+struct Call {
+  Services& services;
+  Channel& channel;
+  ClientId client = kOwnerClaim;  // Until its Hello. No client has this id.
+  bool greeted = false;
+  std::optional<AgNumber> new_ag;
+
+  [[nodiscard]] bool is_client() const { return client != kOwnerClaim; }
+  [[nodiscard]] Store& store() const { return services.filesystem.store(); }
+  [[nodiscard]] AgTable& ags() const { return services.filesystem.ags(); }
+};
+
+// Each is in the file named after its request, or after its few close kin.
+#define SANFS_DECLARE(Name, number) \
+  Result<wire::Name::Reply> serve(Call& call, const wire::Name& request);
+SANFS_REQUESTS(SANFS_DECLARE)
+#undef SANFS_DECLARE
+
+}  // namespace sanfs::mds

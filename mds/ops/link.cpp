@@ -1,0 +1,32 @@
+#include "mds/ops/operation.h"
+
+namespace sanfs::mds {
+namespace {
+
+constexpr uint32_t kMostLinks = std::numeric_limits<int32_t>::max();
+
+Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& /*reply*/) {
+  const Name name = from_wire(request.name());
+  Inode directory = TRY(operation.directory_of(name, kChanging));
+  Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
+  TRY(operation.require_absent(name));
+  if (inode.attributes.is_directory()) return fail(EPERM);
+  if (inode.attributes.link_count == 0) return fail(ENOENT);
+  if (inode.attributes.link_count >= kMostLinks) return fail(EMLINK);
+  TRY(require_metadata_room(operation.transaction));
+
+  inode.attributes.changed = operation.now;
+  TRY(operation.tree.link(inode, directory, name.name));
+  TRY(operation.tree.save(inode));
+  TRY(operation.save_directory(directory));
+  operation.grant(inode, Lease::kShared, &name);
+  return {};
+}
+
+}  // namespace
+
+Result<wire::Link::Reply> serve(Call& call, const wire::Link& request) {
+  return Operation::run(call, request, link);
+}
+
+}  // namespace sanfs::mds

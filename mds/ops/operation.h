@@ -1,0 +1,79 @@
+// The driver that every request on inodes shares.
+//
+// A request's rules run in a transaction, and note which leases of others would be in the way. If
+// none is, the transaction commits, and the client is sent what changed and what it may now cache,
+// all without a wait in between. Otherwise it is undone, the leases are recalled, and the rules run
+// again. So the rules never wait for a client, and must have no effect but through the Operation.
+#pragma once
+
+#include "common/protocol/convert.h"
+#include "mds/ops/call.h"
+#include "mds/tree/directory_tree.h"
+
+namespace sanfs::mds {
+
+// What an operation does to an inode, as the most that other clients may keep.
+inline constexpr Lease kReading = Lease::kShared;
+inline constexpr Lease kChanging = Lease::kNamed;
+inline constexpr Lease kUnnaming = Lease::kKept;
+
+class Operation {
+ public:
+  // Runs `rules(operation, request, reply)`, which returns a Status.
+  template <class Request, class Rules>
+  static Result<typename Request::Reply> run(Call& call, const Request& request, Rules rules) {
+    typename Request::Reply reply;
+    TRY(drive(call, [&](Operation& operation) {
+      reply.Clear();
+      return rules(operation, request, reply);
+    }));
+    return reply;
+  }
+
+  Call& call;
+  Transaction& transaction;
+  DirectoryTree tree;
+  const Timestamp now;
+
+  Result<Inode> inode(InodeNumber number, Lease others_keep);
+  Result<Inode> inode(const Entry& entry, Lease others_keep);
+
+  // The directory of `name`, which must be a legal name in a directory that has not been removed.
+  Result<Inode> directory_of(const Name& name, Lease others_keep);
+
+  // A file on which the client already holds `lease`. Never waits.
+  Result<Inode> leased_file(InodeNumber number, Lease lease);
+
+  Status require_absent(const Name& name);
+
+  // Stamps and stores a directory whose entries changed.
+  Status save_directory(Inode& directory);
+
+  // Takes a name away from `inode`, which is destroyed once it has none and no one holds it.
+  Status unlink(Inode& inode, Inode& directory, const Entry& entry);
+
+  // These tell the client an inode's state: with a lease and perhaps a name to cache; with them
+  // only if no one is in the way; or with no new lease.
+  wire::Update::Inode& grant(const Inode& inode, Lease lease, const Name* name = nullptr);
+  void offer(const Inode& inode, const Name& name);
+  void report(const Inode& inode) { grant(inode, Lease::kNone); }
+  void report_absent(const Name& name) { to_wire(name, update_.add_absent()); }
+
+ private:
+  Operation(Call& caller, Transaction& open_transaction);
+
+  static Status drive(Call& call, absl::FunctionRef<Status(Operation&)> rules);
+  void claim(InodeNumber number, Lease others_keep);
+  [[nodiscard]] bool admitted(const LeaseTable::Turn* turn) const;
+  void announce(const LeaseTable::Turn* turn);
+
+  Claims claims_;
+  wire::Update update_;
+  wire::Update offers_;
+  std::vector<InodeNumber> orphans_;
+};
+
+// Fills `out` with a part of the layout, from `from` on.
+Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from, wire::Layout& out);
+
+}  // namespace sanfs::mds

@@ -1,0 +1,37 @@
+#include "mds/ops/operation.h"
+
+namespace sanfs::mds {
+namespace {
+
+constexpr int kEntriesPerReply = 256;
+
+Status read_directory(Operation& operation, const wire::ReadDirectory& request,
+                      wire::ReadDirectory::Reply& reply) {
+  const Inode directory = TRY(operation.inode(InodeNumber{request.directory()}, kReading));
+  if (!directory.attributes.is_directory()) return fail(ENOTDIR);
+  operation.grant(directory, Lease::kShared);
+  reply.set_parent(raw(directory.parent() == kHiddenParent ? kRootInode : directory.parent()));
+  reply.set_last(true);
+  const auto add = [&](const Entry& entry, const Inode* inode) {
+    if (reply.entries_size() == kEntriesPerReply) {
+      reply.set_last(false);
+      return false;
+    }
+    wire::ReadDirectory::Entry& listed = *reply.add_entries();
+    listed.set_name(entry.name);
+    listed.set_inode(raw(entry.number));
+    listed.set_mode(entry.kind);
+    listed.set_cookie(entry.place.name_hash);
+    if (inode != nullptr) operation.offer(*inode, {directory.number(), entry.name});
+    return true;
+  };
+  return operation.tree.list(directory.number(), request.after(), add);
+}
+
+}  // namespace
+
+Result<wire::ReadDirectory::Reply> serve(Call& call, const wire::ReadDirectory& request) {
+  return Operation::run(call, request, read_directory);
+}
+
+}  // namespace sanfs::mds

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "mds/connection.h"
+
+namespace sanfs::mds {
+
+// Joins the parts of the metadata server, and runs them from start to stop.
+class Server {
+ public:
+  Server(World& world, Filesystem& filesystem, Listener& listener);
+
+  // Serves until the listener is closed, lets the clients write out what they hold, and closes the
+  // filesystem. Ends early if the metadata device fails.
+  Status run();
+
+ private:
+  void accept_connections();
+  void abandon(const Error& why);
+
+  Listener& listener_;
+  LeaseTable leases_;
+  Reaper reaper_;
+  Clients clients_;
+  Services services_;
+  std::list<Connection> connections_;
+  TaskGroup serving_;
+};
+
+}  // namespace sanfs::mds

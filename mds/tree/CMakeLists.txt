@@ -1,0 +1,3 @@
+sanfs_library(sanfs_tree directory_tree.cpp filesystem.cpp format.cpp inode.cpp layout.cpp
+  unfinished.cpp
+  USES sanfs_space)

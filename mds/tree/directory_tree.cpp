@@ -1,0 +1,214 @@
+#include "mds/tree/directory_tree.h"
+
+namespace sanfs::mds {
+namespace {
+
+constexpr uint64_t kCollisions = uint64_t{1} << kCollisionBits;
+
+Entry hidden_home(const Inode& inode) {
+  return {.place = {parent_hash(kHiddenParent), raw(inode.number())},
+          .number = inode.number(),
+          .kind = inode.home.kind};
+}
+
+bool same_hash(const EntryPlace& place, const EntryPlace& first) {
+  return place.parent_hash == first.parent_hash && place.name_hash - first.name_hash < kCollisions;
+}
+
+// A directory's link count includes the ".." of each directory in it.
+void count_entry(Inode& directory, const Inode& child, int change) {
+  directory.entry_count += change;
+  if (child.attributes.is_directory()) directory.attributes.link_count += change;
+}
+
+}  // namespace
+
+DirectoryTree::DirectoryTree(Transaction& transaction)
+    : transaction_(transaction),
+      entries_(metadata_tree<DirectoryKey>(transaction, MetadataTree::kDirectory)),
+      index_(metadata_tree<InodeKey>(transaction, MetadataTree::kInodeIndex)),
+      long_targets_(metadata_tree<LongTargetKey>(transaction, MetadataTree::kLongTargets)) {}
+
+EntryPlace DirectoryTree::first_place(InodeNumber directory, std::string_view name) const {
+  const MasterSuperblock& geometry = transaction_.geometry();
+  const uint32_t bits = std::clamp<uint32_t>(geometry.name_hash_bits, 1, kNameHashBits);
+  const uint64_t hash = keyed_hash(geometry.name_hash_key, text_bytes(name)) >> (64 - bits);
+  return {parent_hash(directory), (hash + 1) << kCollisionBits};  // Low cookies are for the dots.
+}
+
+Status DirectoryTree::scan(EntryPlace from, Visitor visit) {
+  Cursor cursor = TRY(entries_.at_least({from}));
+  while (cursor.valid()) {
+    const Entry entry = TRY(decode_entry(cursor));
+    std::optional<Inode> inode;
+    if (entry.holds_inode) inode = TRY(decode_inode(cursor));
+    if (!TRY(visit(entry, inode ? &*inode : nullptr))) break;
+    TRY(cursor.next());
+  }
+  return {};
+}
+
+Status DirectoryTree::list(InodeNumber directory, uint64_t after, Visitor visit) {
+  if (after == std::numeric_limits<uint64_t>::max()) return {};
+  return scan({parent_hash(directory), after + 1}, [&](const Entry& entry, const Inode* inode) {
+    return parent_of(entry.place) == directory ? visit(entry, inode) : false;
+  });
+}
+
+Status DirectoryTree::list_everything(Visitor visit) { return scan({}, visit); }
+
+Result<std::optional<Entry>> DirectoryTree::find(InodeNumber directory, std::string_view name) {
+  const EntryPlace first = first_place(directory, name);
+  Cursor cursor = TRY(entries_.at_least({first}));
+  while (cursor.valid() && same_hash(cursor.key<DirectoryKey>().place, first)) {
+    if (cursor.key<DirectoryKey>().type == RecordType::kMetadata) {
+      Entry entry = TRY(decode_entry(cursor));
+      if (entry.name == name) return entry;
+    }
+    TRY(cursor.next());
+  }
+  return std::nullopt;
+}
+
+// Takes the lowest collision number that is free.
+Result<Entry> DirectoryTree::new_entry(const Inode& inode, InodeNumber directory,
+                                       std::string_view name) {
+  const EntryPlace first = first_place(directory, name);
+  EntryPlace place = first;
+  Cursor cursor = TRY(entries_.at_least({first}));
+  while (cursor.valid() && same_hash(cursor.key<DirectoryKey>().place, first)) {
+    if (cursor.key<DirectoryKey>().place.name_hash == place.name_hash) place.name_hash += 1;
+    TRY(cursor.next());
+  }
+  if (!same_hash(place, first)) return fail(ENOSPC, "too many names have the same hash");
+  return Entry{place, std::string(name), inode.number(), inode.home.kind};
+}
+
+Result<Inode> DirectoryTree::load(InodeNumber number) {
+  const Cursor cursor = TRY(index_.find({number}));
+  if (!cursor.valid()) return fail(ESTALE);
+  const auto place = TRY(cursor.value_as<EntryPlace>());
+  return load({.place = place, .number = number});
+}
+
+Result<Inode> DirectoryTree::load(const Entry& entry) {
+  const EntryPlace hidden{parent_hash(kHiddenParent), raw(entry.number)};
+  Cursor cursor =
+      TRY(entries_.find({entry.holds_inode ? entry.place : hidden, RecordType::kMetadata}));
+  if (cursor.valid()) {
+    Inode inode = TRY(decode_inode(cursor));
+    if (inode.number() == entry.number) return inode;
+  }
+  return fail(EIO, "inode {} is damaged: its records are not where they should be",
+              raw(entry.number));
+}
+
+Status DirectoryTree::save(const Inode& inode) {
+  TRY(entries_.put({inode.home.place, RecordType::kMetadata},
+                   encode_metadata(inode.home, &inode.attributes)));
+  return entries_.put({inode.home.place, inode.body_type()}, encode_body(inode));
+}
+
+Status DirectoryTree::settle(Inode& inode, Entry home) {
+  inode.home = std::move(home);
+  TRY(index_.put({inode.number()}, packed_bytes(inode.home.place)));
+  return save(inode);
+}
+
+Status DirectoryTree::erase_records(const Inode& inode) {
+  TRY(entries_.erase({inode.home.place, inode.body_type()}));
+  return entries_.erase({inode.home.place, RecordType::kMetadata});
+}
+
+Status DirectoryTree::relocate(Inode& inode, Entry home) {
+  TRY(erase_records(inode));
+  return settle(inode, std::move(home));
+}
+
+Status DirectoryTree::hide(Inode& inode) { return relocate(inode, hidden_home(inode)); }
+
+Status DirectoryTree::put_name(Entry entry) {
+  entry.holds_inode = false;
+  return entries_.put({entry.place, RecordType::kMetadata}, encode_metadata(entry, nullptr));
+}
+
+Status DirectoryTree::number(Inode& inode) {
+  MasterSuperblock& master = *TRY(transaction_.edit_master());
+  inode.home = {.number = InodeNumber{master.next_inode.get()},
+                .kind = inode.attributes.mode & S_IFMT};
+  inode.attributes.link_count = inode.attributes.is_directory() ? 2 : 1;
+  master.next_inode += 1;
+  master.inode_count += 1;
+  return {};
+}
+
+Status DirectoryTree::create(Inode& inode, Inode& directory, std::string_view name) {
+  TRY(number(inode));
+  for (size_t offset = kInlineBytes; offset < inode.bytes.size(); offset += kInlineBytes) {
+    const auto part = std::string_view(inode.bytes).substr(offset, kInlineBytes);
+    TRY(long_targets_.put({inode.number(), offset}, text_bytes(part)));
+  }
+  inode.bytes.resize(std::min(inode.bytes.size(), kInlineBytes));
+  count_entry(directory, inode, +1);
+  return settle(inode, TRY(new_entry(inode, directory.number(), name)));
+}
+
+Status DirectoryTree::create_root(Inode& inode) {
+  TRY(number(inode));
+  return settle(inode, hidden_home(inode));
+}
+
+Status DirectoryTree::link(Inode& inode, Inode& directory, std::string_view name) {
+  if (inode.parent() != kHiddenParent) {
+    const Entry first_name = inode.home;
+    TRY(hide(inode));
+    TRY(put_name(first_name));
+  }
+  ++inode.attributes.link_count;
+  count_entry(directory, inode, +1);
+  return put_name(TRY(new_entry(inode, directory.number(), name)));
+}
+
+Status DirectoryTree::unlink(Inode& inode, Inode& directory, const Entry& entry) {
+  count_entry(directory, inode, -1);
+  if (!entry.holds_inode) {
+    --inode.attributes.link_count;
+    return entries_.erase({entry.place, RecordType::kMetadata});
+  }
+  inode.attributes.link_count = 0;
+  return hide(inode);
+}
+
+Status DirectoryTree::move(Inode& inode, Inode& from, const Entry& entry, Inode& to,
+                           std::string_view name) {
+  count_entry(from, inode, -1);
+  count_entry(to, inode, +1);
+  Entry moved = TRY(new_entry(inode, to.number(), name));
+  if (entry.holds_inode) return relocate(inode, std::move(moved));
+  TRY(entries_.erase({entry.place, RecordType::kMetadata}));
+  return put_name(std::move(moved));
+}
+
+Status DirectoryTree::destroy(const Inode& inode) {
+  if (inode.attributes.is_symlink()) {
+    for (size_t offset = kInlineBytes; offset < inode.attributes.size; offset += kInlineBytes) {
+      TRY(long_targets_.erase({inode.number(), offset}));
+    }
+  }
+  TRY(transaction_.edit_master())->inode_count -= 1;
+  TRY(index_.erase({inode.number()}));
+  return erase_records(inode);
+}
+
+Result<std::string> DirectoryTree::read_target(const Inode& inode) {
+  std::string target = inode.bytes;
+  while (target.size() < std::min(inode.attributes.size, kLongestTargetBytes)) {
+    const Cursor part = TRY(long_targets_.find({inode.number(), target.size()}));
+    if (!part.valid() || part.value().empty()) break;
+    target += as_text(part.value());
+  }
+  if (target.size() == inode.attributes.size) return target;
+  return fail(EIO, "inode {} is damaged: its target has the wrong length", raw(inode.number()));
+}
+
+}  // namespace sanfs::mds

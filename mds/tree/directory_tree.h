@@ -1,0 +1,63 @@
+// The namespace. An inode with one name keeps its records under that name, so one leaf answers a
+// lookup with attributes and layout. Any other inode keeps them under the hidden parent.
+//
+// These methods keep the tree, its index, and the counts of entries and links consistent. The rules
+// of POSIX are the operations' business. Each changes the inodes passed to it, and `save` stores
+// them.
+#pragma once
+
+#include "mds/store/bitmap.h"
+#include "mds/tree/inode.h"
+
+namespace sanfs::mds {
+
+class DirectoryTree {
+ public:
+  explicit DirectoryTree(Transaction& transaction);
+
+  // The lowest key that `name` can have. Its collision number is added to the name hash.
+  [[nodiscard]] EntryPlace first_place(InodeNumber directory, std::string_view name) const;
+
+  Result<std::optional<Entry>> find(InodeNumber directory, std::string_view name);
+
+  // ESTALE if there is no such inode.
+  Result<Inode> load(InodeNumber number);
+  Result<Inode> load(const Entry& entry);
+  Status save(const Inode& inode);
+
+  // Numbers `inode` and stores it under a name that is free.
+  Status create(Inode& inode, Inode& directory, std::string_view name);
+  Status create_root(Inode& inode);
+  Status link(Inode& inode, Inode& directory, std::string_view name);
+  Status unlink(Inode& inode, Inode& directory, const Entry& entry);
+  Status move(Inode& inode, Inode& from, const Entry& entry, Inode& to, std::string_view name);
+
+  // Removes an inode that has no names and no extents.
+  Status destroy(const Inode& inode);
+
+  // A symbolic link's target is set before `create`.
+  Result<std::string> read_target(const Inode& inode);
+
+  // Visits the entries whose cookie is above `after`, while `visit` returns true. The inode is
+  // null where the entry does not hold it. An entry's cookie is its name hash.
+  using Visitor = absl::FunctionRef<Result<bool>(const Entry&, const Inode*)>;
+  Status list(InodeNumber directory, uint64_t after, Visitor visit);
+  Status list_everything(Visitor visit);
+
+ private:
+  Status scan(EntryPlace from, Visitor visit);
+  Result<Entry> new_entry(const Inode& inode, InodeNumber directory, std::string_view name);
+  Status settle(Inode& inode, Entry home);
+  Status relocate(Inode& inode, Entry home);
+  Status hide(Inode& inode);
+  Status put_name(Entry entry);
+  Status erase_records(const Inode& inode);
+  Status number(Inode& inode);
+
+  Transaction& transaction_;
+  Tree<DirectoryKey> entries_;
+  Tree<InodeKey> index_;
+  Tree<LongTargetKey> long_targets_;
+};
+
+}  // namespace sanfs::mds

@@ -1,0 +1,94 @@
+#include "mds/tree/filesystem.h"
+
+#include "common/base/log.h"
+#include "mds/space/grants.h"
+#include "mds/tree/unfinished.h"
+
+namespace sanfs::mds {
+namespace {
+
+Result<std::vector<AgExtent>> find_used_extents(Transaction& transaction, AgNumber ag) {
+  std::vector<AgExtent> used;
+  const auto note = [&](AgExtent extent) {
+    if (extent.start.ag == ag) used.push_back(extent);
+  };
+  TRY(Grants(transaction).for_each([&](ClientId /*client*/, AgExtent extent) { note(extent); }));
+  TRY(DirectoryTree(transaction)
+          .list_everything([&](const Entry& /*entry*/, const Inode* found) -> Result<bool> {
+            if (found == nullptr) return true;
+            Inode inode = *found;
+            TRY(Layout(transaction, inode).for_each([&](const Extent& it) { note(it.space()); }));
+            return true;
+          }));
+  return used;
+}
+
+}  // namespace
+
+Result<Label> read_metadata_label(BlockDevice& device, Access access) {
+  const auto label = TRY(read_label(device));
+  if (!label) {
+    return fail(EINVAL, "{} is not a sanfs metadata device; mkmds makes one", device.name());
+  }
+  if (label->ag != kMetadataDevice) {
+    return fail(EINVAL, "{} is a member of AG {}, not a metadata device", device.name(),
+                raw(label->ag));
+  }
+  TRY(check_format(*label, device, access));
+  return *label;
+}
+
+Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
+                                                     std::unique_ptr<BlockDevice> device,
+                                                     const Options& options) {
+  const Label label = TRY(read_metadata_label(*device, Access::kWrite));
+  std::unique_ptr<Filesystem> self(new Filesystem);
+  self->device_ = std::move(device);
+  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, options.address));
+  self->store_ =
+      TRY(Store::open(world.loop, *self->device_, label, Access::kWrite, options.cache_pages));
+  self->ags_ = std::make_unique<AgTable>(world, *self->store_, options.address);
+  TRY(self->recover());
+  return self;
+}
+
+// A checkpoint may be writing to the AGs' devices.
+Filesystem::~Filesystem() {
+  if (store_) store_->stop_checkpoints();
+}
+
+Status Filesystem::recover() {
+  if (TRY(transact(*store_, std::mem_fn(&Transaction::master))).mounted != 0) {
+    log::info("{} was not stopped cleanly; replaying its journal", device_->name());
+  }
+  TRY(ags_->load([&](AgNumber ag) {
+    return transact(*store_, [&](Transaction& scan) { return find_used_extents(scan, ag); });
+  }));
+  const auto unfinished = TRY(
+      transact(*store_, [](Transaction& transaction) { return Unfinished(transaction).all(); }));
+  for (const InodeNumber number : unfinished) {
+    if (const Status trimmed = finish_trimming(*store_, *ags_, number); !trimmed) {
+      log::error("cannot finish truncating inode {}: {}", raw(number), trimmed.error().text());
+    }
+  }
+  TRY(set_mounted(true));
+  return store_->sync();
+}
+
+Status Filesystem::set_mounted(bool mounted) {
+  return transact(*store_, [&](Transaction& transaction) -> Status {
+    TRY(transaction.edit_master())->mounted = mounted ? 1 : 0;
+    return {};
+  });
+}
+
+Status Filesystem::close() {
+  TRY(store_->checkpoint());  // The last write to the AGs, while their heartbeats still guard them.
+  TRY(ags_->stop());
+  TRY(set_mounted(false));
+  TRY(store_->checkpoint());
+  TRY(heartbeat_->stop());
+  return {};
+}
+
+}  // namespace sanfs::mds

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "mds/space/ag_table.h"
+
+namespace sanfs::mds {
+
+// Fails, saying what the device is instead, unless it is a metadata device that can be used so.
+Result<Label> read_metadata_label(BlockDevice& device, Access access);
+
+// A filesystem that this program owns and has recovered: its store and its AGs.
+class Filesystem {
+ public:
+  struct Options {
+    std::string address;  // Where this program serves, if it does.
+    size_t cache_pages = Store::kDefaultCachePages;
+  };
+
+  static Result<std::unique_ptr<Filesystem>> open(World& world, std::unique_ptr<BlockDevice> device,
+                                                  const Options& options);
+  ~Filesystem();
+
+  Store& store() { return *store_; }
+  AgTable& ags() { return *ags_; }
+  Heartbeat& heartbeat() { return *heartbeat_; }
+
+  // Leaves nothing to replay and the devices free. Without it, the next start is as after a crash.
+  Status close();
+
+ private:
+  Filesystem() = default;
+
+  Status recover();
+  Status set_mounted(bool mounted);
+
+  std::unique_ptr<BlockDevice> device_;
+  std::unique_ptr<Heartbeat> heartbeat_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<AgTable> ags_;
+};
+
+}  // namespace sanfs::mds

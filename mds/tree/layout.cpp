@@ -1,0 +1,113 @@
+#include "mds/tree/layout.h"
+
+namespace sanfs::mds {
+namespace {
+
+constexpr size_t kVisitExtents = 1024;
+
+Extent part_of(const Extent& extent, LayoutRange range) {
+  const LayoutRange part = extent.range.intersect(range);
+  return {part, extent.location + (part.begin - extent.range.begin)};
+}
+
+bool continues(const Extent& left, const Extent& right) {
+  return left.range.end == right.range.begin &&
+         left.location + left.range.length() == right.location;
+}
+
+}  // namespace
+
+Result<std::vector<Extent>> Layout::read(LayoutRange range, size_t limit) {
+  std::vector<Extent> found;
+  if (inode_.form != FileForm::kSpilledExtents) {
+    for (const Extent& extent : inode_.extents) {
+      if (extent.range.overlaps(range) && found.size() < limit) found.push_back(extent);
+    }
+    return found;
+  }
+  const auto is_ours = [&](const Cursor& cursor) {
+    return cursor.valid() && cursor.key<ExtentKey>().inode == inode_.number();
+  };
+  Cursor cursor = TRY(tree_.at_most(key_of(range.begin)));
+  if (!is_ours(cursor)) cursor = TRY(tree_.at_least(key_of(range.begin)));
+  while (is_ours(cursor) && found.size() < limit) {
+    const Extent extent = from_record(TRY(cursor.value_as<ExtentRecord>()));
+    if (extent.range.begin >= range.end) break;
+    if (extent.range.overlaps(range)) found.push_back(extent);
+    TRY(cursor.next());
+  }
+  return found;
+}
+
+Status Layout::for_each(absl::FunctionRef<void(const Extent&)> visit) {
+  for (LayoutBlock from;;) {
+    const auto extents = TRY(read(LayoutRange::from(from), kVisitExtents));
+    std::ranges::for_each(extents, visit);
+    if (extents.size() < kVisitExtents) return {};
+    from = extents.back().range.end;
+  }
+}
+
+Status Layout::map(Extent extent, Allocator& allocator) {
+  TRY(unmap(extent.range, std::numeric_limits<size_t>::max(), allocator));
+  const LayoutRange around{LayoutBlock(std::max<uint64_t>(extent.range.begin.value, 1) - 1),
+                           extent.range.end + 1};
+  for (const Extent& neighbour : TRY(read(around, 2))) {
+    if (continues(neighbour, extent)) {
+      extent = {{neighbour.range.begin, extent.range.end}, neighbour.location};
+    } else if (continues(extent, neighbour)) {
+      extent.range.end = neighbour.range.end;
+    } else {
+      continue;
+    }
+    TRY(erase(neighbour));
+  }
+  return put(extent);
+}
+
+Result<bool> Layout::trim(uint64_t size_bytes, Allocator& allocator, size_t& budget) {
+  for (uint32_t column = 0; column < inode_.striping.columns; ++column) {
+    if (inode_.attributes.blocks == 0) break;
+    const size_t freed = TRY(unmap(inode_.striping.beyond(column, size_bytes), budget, allocator));
+    budget -= freed;
+    if (budget == 0) return false;
+  }
+  if (inode_.form == FileForm::kSpilledExtents && inode_.attributes.blocks == 0) {
+    inode_.form = FileForm::kExtents;
+  }
+  return true;
+}
+
+Result<size_t> Layout::unmap(LayoutRange range, size_t limit, Allocator& allocator) {
+  const auto extents = TRY(read(range, limit));
+  for (const Extent& extent : extents) {
+    TRY(erase(extent));
+    TRY(put(part_of(extent, {LayoutBlock(), range.begin})));
+    TRY(put(part_of(extent, LayoutRange::from(range.end))));
+    TRY(allocator.release(part_of(extent, range).space()));
+  }
+  return extents.size();
+}
+
+Status Layout::put(const Extent& extent) {
+  if (extent.range.empty()) return {};
+  inode_.attributes.blocks += extent.range.length();
+  std::vector<Extent>& extents = inode_.extents;
+  const auto start = [](const Extent& other) { return other.range.begin; };
+  extents.insert(std::ranges::lower_bound(extents, extent.range.begin, {}, start), extent);
+  if (inode_.form == FileForm::kExtents && extents.size() <= kInlineExtents) return {};
+  inode_.form = FileForm::kSpilledExtents;
+  for (const Extent& spilled : std::exchange(extents, {})) {
+    TRY(tree_.put(key_of(spilled.range.begin), packed_bytes(to_record(spilled))));
+  }
+  return {};
+}
+
+Status Layout::erase(const Extent& extent) {
+  inode_.attributes.blocks -= extent.range.length();
+  if (inode_.form == FileForm::kSpilledExtents) return tree_.erase(key_of(extent.range.begin));
+  std::erase(inode_.extents, extent);
+  return {};
+}
+
+}  // namespace sanfs::mds

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mds/space/allocator.h"
+#include "mds/store/bitmap.h"
+#include "mds/tree/inode.h"
+
+namespace sanfs::mds {
+
+// A file's extents, whether they are in its record or have spilled into the extent tree. It changes
+// `inode`, which the caller then saves.
+class Layout {
+ public:
+  Layout(Transaction& transaction, Inode& inode)
+      : inode_(inode), tree_(metadata_tree<ExtentKey>(transaction, MetadataTree::kExtents)) {}
+
+  // The first `limit` extents that overlap `range`, uncut.
+  Result<std::vector<Extent>> read(LayoutRange range, size_t limit);
+
+  Status for_each(absl::FunctionRef<void(const Extent&)> visit);
+
+  // Frees whatever `extent` replaces.
+  Status map(Extent extent, Allocator& allocator);
+
+  // Frees extents that lie past `size_bytes`, counting each against `budget`. True when none is
+  // left.
+  Result<bool> trim(uint64_t size_bytes, Allocator& allocator, size_t& budget);
+
+ private:
+  Result<size_t> unmap(LayoutRange range, size_t limit, Allocator& allocator);
+  Status put(const Extent& extent);
+  Status erase(const Extent& extent);
+  [[nodiscard]] ExtentKey key_of(LayoutBlock start) const { return {inode_.number(), 0, start}; }
+
+  Inode& inode_;
+  Tree<ExtentKey> tree_;
+};
+
+}  // namespace sanfs::mds

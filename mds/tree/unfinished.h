@@ -1,0 +1,34 @@
+// Inodes that still own what they should not: those with no name left, and files with extents past
+// their size. Freeing that can take many transactions, so they are listed, and a crash resumes it.
+#pragma once
+
+#include "mds/tree/directory_tree.h"
+#include "mds/tree/layout.h"
+
+namespace sanfs::mds {
+
+class Unfinished {
+ public:
+  // Extents and inodes that one transaction frees.
+  static constexpr size_t kStepBudget = 32;
+
+  explicit Unfinished(Transaction& transaction)
+      : transaction_(transaction),
+        tree_(metadata_tree<InodeKey>(transaction, MetadataTree::kUnfinished)) {}
+
+  Status add(InodeNumber inode) { return tree_.put({inode}); }
+  Result<std::vector<InodeNumber>> all();
+
+  // Each does what `budget` allows for a listed inode, and returns true when it has finished.
+  Result<bool> trim_to_size(Inode& inode, const AgTable& ags, size_t& budget);
+  Result<bool> destroy(InodeNumber number, const AgTable& ags, size_t& budget);
+
+ private:
+  Transaction& transaction_;
+  Tree<InodeKey> tree_;
+};
+
+// Runs `trim_to_size` to its end, in as many transactions as that takes.
+Status finish_trimming(Store& store, const AgTable& ags, InodeNumber number);
+
+}  // namespace sanfs::mds
