@@ -1,0 +1,148 @@
+#include <gflags/gflags.h>
+
+#include <filesystem>
+
+#include "ag-tools/new_devices.h"
+#include "common/base/command_line.h"
+#include "common/base/text.h"
+#include "common/io/real_world.h"
+#include "common/net/tls.h"
+#include "common/protocol/caller.h"
+#include "common/protocol/convert.h"
+#include "mds/space/members.h"
+#include "mds/tree/filesystem.h"
+
+DEFINE_string(size, "", "SIZE of each image file to make, such as 100G");
+DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
+DEFINE_string(devices, "", "GLOB,... of the other AGs' devices, if no server runs");
+DEFINE_bool(force, false, "overwrite a filesystem that is not in use");
+
+namespace sanfs::tools {
+namespace {
+
+class NewAg {
+ public:
+  NewAg(UringLoop& loop, World& world, Arguments paths)
+      : loop_(loop), world_(world), paths_(std::move(paths)), devices_(world) {}
+
+  // `mds` is a metadata device or a server's address.
+  Result<AgDescription> add_to(const std::string& mds) {
+    std::error_code ignored;
+    if (mds.find('/') == std::string::npos && !std::filesystem::exists(mds, ignored)) {
+      auto stream = connect(mds, ClusterKey::load_any(FLAGS_key));
+      if (stream) return add_online(std::move(*stream));
+      return fail(stream.error().code, "{} is no file, so it was taken for a server: {}", mds,
+                  stream.error().text());
+    }
+    auto device = TRY(world_.devices.open(mds, Access::kWrite));
+    const Label label = TRY(mds::read_metadata_label(*device, Access::kWrite));
+    const auto owner = TRY(mds::find_live_owner(loop_, *device, label));
+    if (!owner) return add_offline(std::move(device), label);
+    if (owner->address.get().empty()) return fail(EBUSY, "{} is in use by another sanfs tool", mds);
+    const uint64_t fingerprint = TRY(read_master(*device, label)).key_fingerprint;
+    const std::vector keys{TRY(ClusterKey::load_matching(FLAGS_key, fingerprint))};
+    return add_online(TRY(connect(owner->address.get(), keys)));
+  }
+
+ private:
+  Result<std::unique_ptr<Stream>> connect(std::string_view address,
+                                          const Result<std::vector<ClusterKey>>& keys) {
+    const auto addresses = TRY(Address::parse_list(address));
+    return connect_securely(loop_, addresses, TRY(keys));
+  }
+
+  Status check(const UniqueId& filesystem, std::vector<AgDescription> ags) {
+    return devices_.check(
+        paths_, {FLAGS_size, mds::kSmallestMemberBytes, FLAGS_force, filesystem, std::move(ags)});
+  }
+
+  Result<AgDescription> label(const UniqueId& filesystem, AgNumber number) {
+    auto ag = mds::label_members(TRY(devices_.prepare()), filesystem, number, world_.random);
+    devices_.close();
+    return ag;
+  }
+
+  Result<AgDescription> add_online(std::unique_ptr<Stream> stream) {
+    Caller server(loop_, std::move(stream));
+    const auto begun = TRY(server.call(wire::BeginAg()));
+    const UniqueId filesystem = id_from_wire(begun.filesystem());
+    std::vector<AgDescription> ags;
+    for (const wire::Ag& ag : begun.existing()) ags.push_back(from_wire(ag));
+    TRY(check(filesystem, std::move(ags)));
+
+    const AgDescription ag = TRY(label(filesystem, AgNumber{begun.number()}));
+    wire::LoadAg request;
+    to_wire(ag, request.mutable_ag());
+    const auto loaded = server.call(request);
+    // After any other failure, the AG may be in the list.
+    if (!loaded && loaded.error().code == ENODEV) {
+      return fail(ENODEV, "the server {}", loaded.error().text());
+    }
+    devices_.keep();
+    TRY(loaded);
+    return ag;
+  }
+
+  Result<std::vector<AgDescription>> read_ags(BlockDevice& device, const Label& label) {
+    const auto store =
+        TRY(mds::Store::open(loop_, device, label, Access::kRead, mds::Store::kDefaultCachePages));
+    mds::Transaction transaction = TRY(store->begin());
+    std::vector<AgDescription> ags;
+    for (const AgEntry& entry : TRY(mds::AgList(transaction).entries())) {
+      ags.push_back(mds::description_of(entry));
+    }
+    return ags;
+  }
+
+  Result<AgDescription> add_offline(std::unique_ptr<BlockDevice> device, const Label& own) {
+    TRY(check(own.filesystem, TRY(read_ags(*device, own))));
+    const auto filesystem = TRY(mds::Filesystem::open(world_, std::move(device), {}));
+    auto added = [&]() -> Result<AgDescription> {
+      const AgDescription ag = TRY(label(own.filesystem, TRY(filesystem->ags().reserve_number())));
+      const Status loaded = filesystem->ags().add(ag);
+      if (filesystem->ags().all().contains(ag.number)) devices_.keep();
+      TRY(loaded);
+      return ag;
+    }();
+    TRY(filesystem->close());
+    return added;
+  }
+
+  UringLoop& loop_;
+  World& world_;
+  Arguments paths_;
+  NewDevices devices_;
+};
+
+Result<int> add_ag(const Arguments& arguments) {
+  const Arguments paths(arguments.begin() + 1, arguments.end());
+  if (paths.size() > kMostMembers)
+    return fail(EINVAL, "an AG has at most {} devices", kMostMembers);
+  std::vector<std::string> patterns = split_list(FLAGS_devices);
+  if (!patterns.empty()) patterns.insert(patterns.end(), paths.begin(), paths.end());
+  return run_in_real_world(patterns, [&](UringLoop& loop, World& world) -> Result<int> {
+    const AgDescription ag = TRY(NewAg(loop, world, paths).add_to(arguments[0]));
+    uint64_t blocks = 0;
+    for (const auto& area : mds::data_areas(ag)) blocks += area.length();
+    fmt::print("Added AG {}: {} on {}.\n", raw(ag.number), format_size(blocks * kBlockBytes),
+               count_of(paths.size(), "device"));
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace sanfs::tools
+
+int main(int argc, char** argv) {
+  const sanfs::Command command{
+      .name = "addag",
+      .synopsis = "MDS DEVICE... [--size SIZE] [--key FILE] [--devices GLOB,...] [--force]",
+      .description =
+          "Joins the DEVICEs end to end into a new allocation group. MDS is the metadata device,\n"
+          "whether or not a server runs on it, or a server's HOST[:PORT].\n\n"
+          "example: addag /dev/sdb /dev/sdc",
+      .flags_file = __FILE__,
+      .fewest_arguments = 2,
+      .most_arguments = SIZE_MAX};
+  return sanfs::run_command(command, argc, argv, sanfs::tools::add_ag);
+}

@@ -1,0 +1,3 @@
+foreach(folder data core fuse)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,89 @@
+// The inodes and names that this client may cache. The server's updates fill it, in the order in
+// which they arrive. An inode that nothing pins is let go a little later, and its lease with it.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "client/core/inode.h"
+
+namespace sanfs::client {
+
+class InodeTable;
+
+// Keeps an inode in the table.
+class Pin {
+ public:
+  Pin() = default;
+  Pin(InodeTable& table, Inode& inode) : table_(&table), inode_(&inode) { ++inode.pins; }
+  Pin(Pin&& other) noexcept : table_(other.table_), inode_(std::exchange(other.inode_, nullptr)) {}
+  Pin& operator=(Pin&& other) noexcept {
+    std::swap(table_, other.table_);
+    std::swap(inode_, other.inode_);
+    return *this;
+  }
+  ~Pin();
+
+  explicit operator bool() const { return inode_ != nullptr; }
+  Inode& operator*() const { return *inode_; }
+  Inode* operator->() const { return inode_; }
+
+ private:
+  InodeTable* table_ = nullptr;
+  Inode* inode_ = nullptr;
+};
+
+class InodeTable {
+ public:
+  explicit InodeTable(DataPath& path);
+
+  // Null if it is not here.
+  Inode* find(InodeNumber number);
+  Inode* find(const Name& name);
+
+  Pin pin(Inode& inode) { return {*this, inode}; }
+
+  // An inode that the server has just described.
+  Result<Pin> pin_described(InodeNumber number);
+
+  [[nodiscard]] bool is_absent(const Inode& directory, const std::string& name) const;
+
+  void apply(const wire::Update& update);
+
+  // Drops what `keep` does not cover, and tells the server. The inode's data must have settled.
+  void release(Inode& inode, Lease keep);
+
+  // Without a server, nothing here is known to be true.
+  void distrust_all();
+
+  // Lets go at once of the inodes that have no name and no pin, so that their space is freed.
+  void release_unwanted();
+
+ private:
+  friend class Pin;
+
+  struct NameHash {
+    size_t operator()(const Name& name) const {
+      return std::hash<std::string>()(name.name) ^ raw(name.directory);
+    }
+  };
+
+  void apply(const wire::Update::Inode& state);
+  DirectoryCache* cache_of(InodeNumber directory);
+  void bind(const Name& name, Inode& inode);
+  void unbind(const Name& name);
+  void note_absent(const Name& name);
+  void on_idle(Inode& inode);
+  void release_idle();
+  void evict(Inode& inode);
+
+  DataPath& path_;
+  std::unordered_map<InodeNumber, Inode> inodes_;
+  std::unordered_map<Name, Inode*, NameHash> names_;
+  std::deque<std::pair<Instant, InodeNumber>> idle_;  // Oldest first. Some are in use again.
+  std::deque<InodeNumber> unwanted_;
+  Mutex releasing_;
+  Chore releaser_;
+};
+
+}  // namespace sanfs::client

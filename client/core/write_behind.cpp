@@ -1,0 +1,83 @@
+#include "client/core/write_behind.h"
+
+#include "client/data/commit.h"
+#include "common/base/log.h"
+
+namespace sanfs::client {
+namespace {
+
+constexpr Duration kCommitInterval = 1s;
+
+// An fsync of one of them waits for the whole batch.
+constexpr size_t kBatchFiles = 256;
+
+}  // namespace
+
+WriteBehind::WriteBehind(DataPath& path, InodeTable& inodes)
+    : path_(path),
+      inodes_(inodes),
+      committer_(path.loop,
+                 [this] {
+                   const Status done = commit_all();
+                   if (!done) log::error("cannot commit: {}", done.error().text());
+                   if (!active_.empty() && done) committer_.schedule(kCommitInterval);
+                 }),
+      reliever_(path.loop, [this] { write_back_all(); }) {}
+
+void WriteBehind::note_change(const Inode& file) {
+  active_.insert(file.number);
+  committer_.schedule(kCommitInterval);
+}
+
+void WriteBehind::make_room() {
+  path_.write_behind.freed.wait([&] {
+    if (!path_.write_behind.exhausted()) return true;
+    reliever_.schedule();
+    return false;
+  });
+}
+
+// Also retires the files that have not been written for a round.
+std::vector<Pin> WriteBehind::pin_active() {
+  std::vector<Pin> pins;
+  std::erase_if(active_, [&](InodeNumber number) {
+    Inode* inode = inodes_.find(number);
+    if (inode != nullptr && inode->data->has_changes()) {
+      pins.push_back(inodes_.pin(*inode));
+      return false;
+    }
+    if (inode != nullptr) inode->data->return_spare_space();
+    return true;
+  });
+  return pins;
+}
+
+void WriteBehind::write_back_all() {
+  // Each file keeps its own failures.
+  std::ignore = for_each_at_once(path_.loop, pin_active(),
+                                 [](const Pin& file) { return file->data->write_back(); });
+}
+
+Status WriteBehind::commit(Inode& inode, bool durable) {
+  FileData* const file = inode.data.get();
+  return commit_files(path_, {&file, file == nullptr ? 0U : 1U}, durable);
+}
+
+Status WriteBehind::commit_all() {
+  const std::vector<Pin> pins = pin_active();
+  Status outcome;
+  std::vector<FileData*> batch;
+  for (const Pin& pin : pins) {
+    batch.push_back(pin->data.get());
+    if (batch.size() < kBatchFiles && &pin != &pins.back()) continue;
+    Status committed = commit_files(path_, std::exchange(batch, {}), false);
+    if (outcome) outcome = std::move(committed);
+  }
+  return outcome;
+}
+
+void WriteBehind::return_spare_space() {
+  for (const Pin& file : pin_active()) file->data->return_spare_space();
+}
+
+}  // namespace sanfs::client

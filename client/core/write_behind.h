@@ -1,0 +1,34 @@
+#pragma once
+
+#include "client/core/inode_table.h"
+
+namespace sanfs::client {
+
+// The files that are being written. Their changes are committed together, about once a second.
+class WriteBehind {
+ public:
+  WriteBehind(DataPath& path, InodeTable& inodes);
+
+  void note_change(const Inode& file);
+
+  // Waits until there is memory for more dirty data.
+  void make_room();
+
+  Status commit(Inode& inode, bool durable);
+  Status commit_all();
+
+  // Returns to the pool what these files have set aside and not written.
+  void return_spare_space();
+
+ private:
+  std::vector<Pin> pin_active();
+  void write_back_all();
+
+  DataPath& path_;
+  InodeTable& inodes_;
+  std::set<InodeNumber> active_;
+  Chore committer_;
+  Chore reliever_;
+};
+
+}  // namespace sanfs::client

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "client/data/ag_set.h"
+#include "client/data/space_pool.h"
+#include "common/io/buffer.h"
+
+namespace sanfs::client {
+
+// What the files of one client share.
+struct DataPath {
+  static constexpr uint64_t kWriteBehindBytes = 64 * kMiB;
+  static constexpr uint64_t kReadAheadBytes = 64 * kMiB;
+
+  DataPath(World& world, Caller& caller)
+      : loop(world.loop), server(caller), ags(world, caller), space(world.loop, caller) {}
+
+  Loop& loop;
+  Caller& server;
+  AgSet ags;
+  SpacePool space;
+  BufferPool buffers;
+  MemoryBudget write_behind{kWriteBehindBytes};
+  MemoryBudget read_ahead{kReadAheadBytes};
+};
+
+// Some bytes of a file, in memory that is never changed again.
+struct Slice {
+  Buffer buffer;
+  size_t size = 0;
+
+  [[nodiscard]] Bytes bytes() const { return buffer.first(size); }
+};
+
+}  // namespace sanfs::client

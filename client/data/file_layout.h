@@ -1,0 +1,79 @@
+// Where a file's blocks lie, as far as this client knows, and where its new blocks will.
+//
+// A new block is first *planned*, as a guess that keeps the file in one piece; then *promised*,
+// when a write is accepted, so that no later step can run out of space; then *mapped*, once its
+// data is on the device; and at last committed. Only mapped blocks are ever read or told to the
+// server, so no one sees what a block held before.
+#pragma once
+
+#include "client/data/data_path.h"
+#include "common/format/striping.h"
+
+namespace sanfs::client {
+
+class FileLayout {
+ public:
+  // Blocks that are neighbours both in the file and on an AG.
+  struct Run {
+    BlockRange blocks;
+    Location location;
+  };
+
+  FileLayout(DataPath& path, InodeNumber inode) : path_(path), inode_(inode) {}
+
+  [[nodiscard]] const Striping& striping() const { return striping_; }
+
+  // Takes in the server's word on the parts that are not known yet.
+  void learn(const wire::Layout& layout, LayoutBlock from = {});
+  [[nodiscard]] bool knows(BlockRange blocks) const;
+  Status fetch(BlockRange blocks);
+
+  // These need the blocks to be known.
+  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const;
+  [[nodiscard]] std::vector<Run> writable(BlockRange blocks) const;
+
+  // Promises what has been planned of `blocks`, without waiting. True if all are now writable.
+  bool try_promise(BlockRange blocks);
+
+  // Brings `try_promise` a step nearer to success.
+  Status plan(BlockRange blocks);
+
+  void mark_written(BlockRange blocks);
+
+  [[nodiscard]] std::vector<Extent> uncommitted_within(uint64_t size_bytes) const;
+  void mark_committed(const Extent& extent) { uncommitted_.erase(extent.range); }
+
+  // Those that the server does not count yet.
+  [[nodiscard]] uint64_t new_blocks() const {
+    return promised_.total_length() + uncommitted_.total_length();
+  }
+
+  // These return space to the pool, so no I/O to it may be in flight.
+  void cut(uint64_t size_bytes);
+  void drop_plans() { give_up(planned_, LayoutRange::all()); }
+  void drop_promises() { give_up(promised_, LayoutRange::all()); }
+  void forget();
+
+ private:
+  using Places = RangeMap<LayoutBlock, Location>;
+
+  void add_runs(const Places& places, BlockRange blocks, std::vector<Run>& runs) const;
+  [[nodiscard]] std::vector<LayoutRange> holes(LayoutRange range) const;
+  [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
+  [[nodiscard]] LayoutRange guess_around(LayoutRange hole) const;
+  Status plan_hole(LayoutRange hole);
+  void give_up(Places& places, LayoutRange range);
+  void erase(LayoutRange range);
+
+  DataPath& path_;
+  InodeNumber inode_;
+  Striping striping_;
+  RangeMap<LayoutBlock> known_;
+  Places planned_;
+  Places promised_;
+  Places mapped_;
+  Places uncommitted_;  // A part of `mapped_`.
+  Mutex planning_;
+};
+
+}  // namespace sanfs::client

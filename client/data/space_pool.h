@@ -1,0 +1,33 @@
+#pragma once
+
+#include "common/base/range_map.h"
+#include "common/protocol/caller.h"
+
+namespace sanfs::client {
+
+// Space that the server has granted to this client and that no file has taken. Small files are cut
+// from it one after another, with no round trip. What lies idle goes back.
+class SpacePool {
+ public:
+  SpacePool(Loop& loop, Caller& server);
+
+  // As near to `wanted` as can be had: its place, or else its AG, and at most its length. Only
+  // `needed_blocks` are certain to be used, and even those may take several calls.
+  Result<AgExtent> take(AgExtent wanted, uint64_t needed_blocks);
+
+  // No I/O to `extent` may be in flight.
+  void put(AgExtent extent);
+
+  // Returns when the server has all of it.
+  void give_back();
+
+ private:
+  [[nodiscard]] AgExtent find(AgExtent wanted) const;
+
+  Caller& server_;
+  std::map<AgNumber, RangeMap<BlockAddress>> spare_;
+  Mutex giving_back_;
+  Chore returner_;
+};
+
+}  // namespace sanfs::client

@@ -1,0 +1,103 @@
+#include "client/data/transfer.h"
+
+#include <cstring>
+
+namespace sanfs::client {
+namespace {
+
+// For less than this, one more write to the device costs more than a copy does.
+constexpr uint64_t kSmallestUncopiedBytes = 64 * kKiB;
+
+struct Transfer {
+  BlockRange blocks;
+  Buffer buffer;  // Null until it has been staged.
+};
+
+// `buffer` holds `whole`.
+MutableBytes part_of(const Buffer& buffer, ByteRange whole, ByteRange part) {
+  return (buffer + (part.begin - whole.begin)).first(part.length());
+}
+
+MutableBytes part_of(const Buffer& buffer, BlockRange whole, BlockRange part) {
+  return part_of(buffer, bytes_of(whole), bytes_of(part));
+}
+
+// Long runs of whole blocks go to the device from where they lie. The rest is gathered.
+std::vector<Transfer> plan_transfers(const DirtyBytes& dirty) {
+  std::vector<Transfer> transfers;
+  RangeMap<FileBlock> gathered;
+  for (const auto& [range, buffer] : dirty.find()) {
+    gathered.assign(blocks_of(range));
+    const BlockRange whole{FileBlock(blocks_for(range.begin.value)),
+                           FileBlock(range.end.value / kBlockBytes)};
+    if (whole.empty()) continue;
+    const Buffer start = buffer + (bytes_of(whole).begin - range.begin);
+    const uint64_t enough = std::min(kSmallestUncopiedBytes, dirty.total_length());
+    if (!start.block_aligned() || bytes_of(whole).length() < enough) continue;
+    transfers.push_back({whole, start});
+    gathered.erase(whole);
+  }
+  for (const auto& piece : gathered.find()) transfers.push_back({piece.range, {}});
+  return transfers;
+}
+
+Result<Buffer> stage(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
+                     BlockRange blocks) {
+  const ByteRange bytes = bytes_of(blocks);
+  const Buffer buffer = path.buffers.allocate(bytes.length());
+  RangeMap<FileBlock> partial;
+  for (const ByteRange gap : dirty.gaps(bytes)) {
+    if (gap.begin < size) partial.assign(blocks_of(gap));
+  }
+  TRY(for_each_at_once(path.loop, partial.find(), [&](const auto& piece) {
+    const uint64_t offset = (piece.range.begin - blocks.begin) * kBlockBytes;
+    return read_blocks(path, layout, piece.range, buffer + offset);
+  }));
+  if (size < bytes.end) {
+    std::ranges::fill(part_of(buffer, bytes, bytes.intersect(ByteRange::from(size))), std::byte{});
+  }
+  overlay(dirty, bytes, buffer);
+  return buffer;
+}
+
+}  // namespace
+
+Status read_blocks(DataPath& path, FileLayout& layout, BlockRange blocks, const Buffer& into) {
+  TRY(layout.fetch(blocks));
+  const auto runs = layout.mapped(blocks);
+  FileBlock filled = blocks.begin;
+  const auto zero_up_to = [&](FileBlock end) {
+    std::ranges::fill(part_of(into, blocks, {filled, end}), std::byte{});
+  };
+  for (const FileLayout::Run& run : runs) {
+    zero_up_to(run.blocks.begin);
+    filled = run.blocks.end;
+  }
+  zero_up_to(blocks.end);
+  return for_each_at_once(path.loop, runs, [&](const FileLayout::Run& run) {
+    return path.ags.read(run.location, part_of(into, blocks, run.blocks));
+  });
+}
+
+void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
+  for (const auto& piece : dirty.find(range)) {
+    std::memcpy(part_of(onto, range, piece.range).data(), piece.value.data(), piece.range.length());
+  }
+}
+
+Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
+                    std::set<AgNumber>& written) {
+  return for_each_at_once(path.loop, plan_transfers(dirty), [&](Transfer& transfer) -> Status {
+    const BlockRange blocks = transfer.blocks;
+    if (transfer.buffer == Buffer())
+      transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
+    return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
+      TRY(path.ags.write(run.location, part_of(transfer.buffer, blocks, run.blocks)));
+      written.insert(run.location.ag);
+      layout.mark_written(run.blocks);
+      return {};
+    });
+  });
+}
+
+}  // namespace sanfs::client

@@ -1,0 +1,68 @@
+#include <gflags/gflags.h>
+
+#include "client/fuse/daemon.h"
+#include "client/fuse/mount.h"
+#include "common/base/command_line.h"
+#include "common/base/log.h"
+#include "common/io/real_world.h"
+#include "common/net/tls.h"
+
+DEFINE_string(o, "", "OPTIONS, separated by commas");
+DEFINE_bool(f, false, "stay in the foreground, and log to standard error");
+DEFINE_bool(n, false, "ignored; mount(8) may pass it");
+DEFINE_bool(s, false, "ignored; mount(8) may pass it");
+DEFINE_bool(v, false, "ignored; mount(8) may pass it");
+
+namespace sanfs::client {
+namespace {
+
+constexpr const char* kProgram = "mount.sanfs";
+constexpr int kMountFailure = 32;  // As mount(8) has it.
+
+// gflags keeps only the last -o, but shows each to its validator.
+std::string all_options;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+DEFINE_validator(o, [](const char* /*flag*/, const std::string& options) {
+  all_options += options + ",";
+  return true;
+});
+
+Result<int> mount(const Arguments& arguments) {
+  const auto options = TRY(MountOptions::parse(arguments[0], all_options));
+  const std::string mountpoint = TRY(check_mountpoint(arguments[1]));
+  const auto keys = TRY(ClusterKey::load_any(options.key_file));
+  std::optional<Daemon> daemon;
+  if (!FLAGS_f) daemon = TRY(Daemon::fork());
+  return run_in_real_world(options.device_patterns, [&](auto& loop, World& world) -> Result<int> {
+    const auto session =
+        TRY(Session::start(world, TRY(connect_securely(loop, options.servers, keys))));
+    TRY(serve_mount(loop, *session, options, mountpoint, [&] {
+      log::as_server();
+      if (daemon) daemon->detach(kProgram);
+      log::info("mounted {} on {}", options.source, mountpoint);
+    }));
+    log::info("unmounted {}", mountpoint);
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace sanfs::client
+
+int main(int argc, char** argv) {
+  const sanfs::Command command{
+      .name = sanfs::client::kProgram,
+      .synopsis = "HOST[:PORT][,HOST...]:/ MOUNTPOINT [-f] [-o OPTIONS]",
+      .description =
+          "Mounts the filesystem that HOST serves, and returns once the mount works.\n\n"
+          "options:\n"
+          "  key=FILE          the cluster key, if it is not where mkmds puts it\n"
+          "  devices=GLOB,...  the AGs' devices, in place of a scan\n"
+          "  ro, noexec, suid, dev, sync, allow_other and the other generic ones\n\n"
+          "example: mount.sanfs mds1:/ /mnt/scratch -o key=/etc/sanfs/scratch.key",
+      .flags_file = __FILE__,
+      .fewest_arguments = 2,
+      .most_arguments = 2,
+      .failure_status = sanfs::client::kMountFailure,
+      .usage_status = 1};
+  return sanfs::run_command(command, argc, argv, sanfs::client::mount);
+}

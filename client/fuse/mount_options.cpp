@@ -1,0 +1,55 @@
+#include "client/fuse/mount_options.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "common/base/text.h"
+
+namespace sanfs::client {
+namespace {
+
+constexpr auto kKernelOptions = std::to_array<std::string_view>(
+    {"allow_other", "async", "atime", "default_permissions", "dev", "dirsync", "exec", "noatime",
+     "nodev", "noexec", "nosuid", "ro", "rw", "suid", "sync"});
+
+// These speak to mount(8) or to systemd, or ask for what is so anyway.
+constexpr auto kIgnoredOptions =
+    std::to_array<std::string_view>({"_netdev", "auto", "defaults", "noauto", "nodiratime",
+                                     "nofail", "nouser", "relatime", "user", "users"});
+
+bool is_among(const auto& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+}  // namespace
+
+Result<MountOptions> MountOptions::parse(const std::string& source, const std::string& options) {
+  const size_t path = source.find(":/");
+  if (path == std::string::npos) {
+    return fail(EINVAL, "'{}' is not a filesystem; write HOST:/ or HOST:PORT:/", source);
+  }
+  if (source.find_first_not_of('/', path + 1) != std::string::npos) {
+    return fail(ENOTSUP, "only the root can be mounted; write {}/", source.substr(0, path + 1));
+  }
+  MountOptions parsed{.source = source,
+                      .servers = TRY(Address::parse_list(source.substr(0, path)))};
+
+  bool in_devices = false;  // Its patterns are separated by commas, as the options are.
+  for (const std::string& option : split_list(options)) {
+    const std::string value = option.substr(option.find('=') + 1);
+    in_devices = option.starts_with("devices=") || (in_devices && option.starts_with('/'));
+    if (in_devices && !value.empty()) {
+      parsed.device_patterns.push_back(std::filesystem::absolute(value));
+    } else if (option.starts_with("key=")) {
+      parsed.key_file = value;
+    } else if (is_among(kKernelOptions, option)) {
+      parsed.kernel_options.push_back(option);
+    } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
+      return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
+    }
+  }
+  return parsed;
+}
+
+}  // namespace sanfs::client

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/net/address.h"
+
+namespace sanfs::client {
+
+// What the command line of mount.sanfs asks for.
+struct MountOptions {
+  std::string source;
+  std::vector<Address> servers;
+  std::string key_file;
+  std::vector<std::string> device_patterns;
+  std::vector<std::string> kernel_options;
+
+  // `source` is "HOST[:PORT][,HOST...]:/", and `options` is what follows -o.
+  static Result<MountOptions> parse(const std::string& source, const std::string& options);
+};
+
+}  // namespace sanfs::client

@@ -1,0 +1,64 @@
+// Translates the kernel's requests into calls on the session. Each runs in a fiber of its own.
+#pragma once
+
+#include "client/core/open_file.h"
+#include "client/fuse/kernel_caches.h"
+#include "client/fuse/request_pump.h"
+#include "common/base/log.h"
+
+namespace sanfs::client {
+
+// What the requests of one mount share.
+struct Context {
+  Context(UringLoop& loop, Session& client, fuse_session* kernel)
+      : session(client),
+        caches(loop, client, kernel),
+        pump(loop, client.path.buffers, kernel),
+        requests(loop) {}
+
+  Session& session;
+  KernelCaches caches;
+  RequestPump pump;
+  std::unordered_map<uint64_t, std::unique_ptr<OpenFile>> open_files;
+  uint64_t last_handle = 0;
+  TaskGroup requests;
+};
+
+// libfuse's user data points to this, which is filled in before the first request.
+using ContextSlot = std::unique_ptr<Context>;
+
+inline Context& context_of(fuse_req_t request) {
+  return **static_cast<ContextSlot*>(fuse_req_userdata(request));
+}
+
+// Runs `body(context)`, which either replies or returns an error. The request's own memory is gone
+// by then, so `body` holds copies of what it needs.
+template <class Body>
+void serve(fuse_req_t request, Body body) {
+  Context& context = context_of(request);
+  context.requests.spawn([request, &context, body = std::move(body)]() mutable {
+    const Status status = body(context);
+    if (status) return;
+    if (!status.error().message.empty() && context.session.path.server.connected()) {
+      log::warning("{}", status.error().message);
+    }
+    fuse_reply_err(request, status.error().code);
+  });
+}
+
+// For a request whose reply is only its outcome.
+inline Status reply_done(fuse_req_t request, Status outcome) {
+  if (outcome) fuse_reply_err(request, 0);
+  return outcome;
+}
+
+// The kernel has applied the umask.
+inline NewInode new_inode(fuse_req_t request, mode_t mode) {
+  const fuse_ctx& caller = *fuse_req_ctx(request);
+  return {.mode = mode, .user = caller.uid, .group = caller.gid};
+}
+
+void add_name_requests(fuse_lowlevel_ops& table);
+void add_file_requests(fuse_lowlevel_ops& table);
+
+}  // namespace sanfs::client

@@ -1,0 +1,37 @@
+#include "client/fuse/side_thread.h"
+
+#include <sys/eventfd.h>
+
+namespace sanfs::client {
+
+SideThread::SideThread(UringLoop& loop)
+    : loop_(loop),
+      job_set_(::eventfd(0, EFD_CLOEXEC)),
+      job_done_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      thread_([this] { serve(); }) {
+  INVARIANT(job_set_ && job_done_);
+}
+
+SideThread::~SideThread() {
+  job_ = nullptr;
+  ::eventfd_write(job_set_.get(), 1);
+}
+
+int SideThread::run(absl::FunctionRef<int()> job) {
+  const std::scoped_lock lock(turn_);
+  job_ = &job;
+  ::eventfd_write(job_set_.get(), 1);
+  for (eventfd_t count = 0; ::eventfd_read(job_done_.get(), &count) != 0;) {
+    loop_.wait_readable(job_done_.get());
+  }
+  return result_;
+}
+
+void SideThread::serve() {
+  for (eventfd_t count = 0; ::eventfd_read(job_set_.get(), &count) == 0 && job_ != nullptr;) {
+    result_ = (*job_)();
+    ::eventfd_write(job_done_.get(), 1);
+  }
+}
+
+}  // namespace sanfs::client
