@@ -35,7 +35,8 @@ struct Inode {
   }
 
   const InodeNumber number;
-  Attributes reported;  // By the server.
+  Attributes reported;      // By the server.
+  bool is_private = false;  // No one else can ever read it, so its changes may be dropped.
   std::vector<Name> names;
   std::unique_ptr<FileData> data;             // Of a regular file.
   std::unique_ptr<DirectoryCache> directory;  // Of a directory.

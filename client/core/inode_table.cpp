@@ -8,7 +8,8 @@ constexpr Duration kSweepInterval = 1s;
 constexpr size_t kMostAbsentNames = 1024;  // For each directory.
 
 bool is_unwanted(const Inode& inode) {
-  return inode.lease < Lease::kShared || inode.reported.link_count == 0;
+  if (inode.is_private || inode.lease < Lease::kShared) return true;
+  return inode.reported.link_count == 0 && !(inode.data && inode.data->has_changes());
 }
 
 }  // namespace
@@ -57,6 +58,7 @@ void InodeTable::apply(const wire::Update::Inode& state) {
   if (!granted && !inodes_.contains(number)) return;
   Inode& inode = inodes_.try_emplace(number, number).first->second;
   inode.reported = from_wire(state.attributes());
+  inode.is_private = state.is_private();
   if (granted) {
     if (inode.reported.is_file() && inode.lease < Lease::kShared) {
       if (!inode.data) inode.data = std::make_unique<FileData>(path_, number);

@@ -26,11 +26,17 @@ Status OpenFile::write(std::optional<FileOffset> offset, const Slice& bytes, Rea
   session_.write_behind.note_change(*file_);
   const ByteRange range = TRY(written);
   if (reach == Reach::kDevice) return data_.write_back(range);
-  if (reach == Reach::kDurable) return sync();
+  if (reach == Reach::kDurable) return commit();
   return {};
 }
 
+// Taking the lease makes any other client commit what it has written.
 Status OpenFile::sync() {
+  const auto use = TRY(session_.leases.use(*file_, Lease::kShared));
+  return commit();
+}
+
+Status OpenFile::commit() {
   TRY(session_.write_behind.commit(*file_, true));
   return check_losses();
 }

@@ -30,6 +30,8 @@ class OpenFile {
   Status check_losses();
 
  private:
+  Status commit();
+
   Session& session_;
   Pin file_;
   FileData& data_;

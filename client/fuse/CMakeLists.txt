@@ -1,4 +1,4 @@
-sanfs_library(sanfs_fuse daemon.cpp file_requests.cpp kernel_caches.cpp mount.cpp mount_options.cpp
+sanfs_library(sanfs_fuse daemon.cpp file_requests.cpp handshake.cpp kernel_caches.cpp mount.cpp mount_options.cpp
   name_requests.cpp request_pump.cpp side_thread.cpp
   USES sanfs_core PkgConfig::fuse3 Threads::Threads)
 target_compile_definitions(sanfs_fuse PUBLIC FUSE_USE_VERSION=314)

@@ -1,20 +1,28 @@
 #include <fcntl.h>
 
+#include "client/fuse/handshake.h"
 #include "client/fuse/requests.h"
 
 namespace sanfs::client {
 namespace {
 
-// A handle that cannot be mapped skips the page cache: one copy fewer, and one request for a write
-// of any alignment. An appending one must, since only we know where its bytes will go.
+// Past the page cache, a write is one copy and one request, whatever its alignment. That suits a
+// handle that only writes, and one that is about to fill an empty file, provided that it can still
+// be mapped. An appending handle has no choice, since only we know where its bytes will go.
+bool skips_page_cache(const Context& context, const Inode& file, int flags) {
+  if ((flags & O_ACCMODE) != O_RDWR) return (flags & O_ACCMODE) == O_WRONLY;
+  const bool can_map = (context.pump.kernel_flags() & kDirectIoAllowsMapping) != 0;
+  return (flags & O_APPEND) != 0 || (can_map && file.data->size() == FileOffset(0));
+}
+
 void open_handle(Context& context, Inode& file, fuse_file_info& handle) {
   const int access = handle.flags & O_ACCMODE;
   handle.fh = ++context.last_handle;
-  handle.direct_io = access == O_WRONLY || (access == O_RDWR && (handle.flags & O_APPEND) != 0);
+  handle.direct_io = skips_page_cache(context, file, handle.flags);
   handle.keep_cache = true;
   handle.noflush = access == O_RDONLY;
   context.open_files[handle.fh] = std::make_unique<OpenFile>(context.session, file);
-  if (!handle.direct_io) context.caches.note_opened(file);
+  if (access != O_WRONLY) context.caches.note_opened(file);
 }
 
 // Out of the table first, since destroying it may wait.

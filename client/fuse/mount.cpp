@@ -5,25 +5,16 @@
 #include <filesystem>
 #include <fstream>
 
+#include "client/fuse/handshake.h"
 #include "client/fuse/requests.h"
 #include "common/io/signals.h"
 
 namespace sanfs::client {
 namespace {
 
-constexpr unsigned kMostBackgroundRequests = 4096;
 constexpr unsigned kKernelReadAheadKiB = 4096;
 
 using Kernel = std::unique_ptr<fuse_session, void (*)(fuse_session*)>;
-
-void on_init(void* /*context*/, fuse_conn_info* connection) {
-  connection->want = connection->capable &
-                     (FUSE_CAP_ASYNC_DIO | FUSE_CAP_ASYNC_READ | FUSE_CAP_AUTO_INVAL_DATA |
-                      FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS);
-  connection->max_write = kMiB;
-  connection->max_background = kMostBackgroundRequests;
-  connection->congestion_threshold = kMostBackgroundRequests;
-}
 
 Result<Kernel> new_kernel_session(const MountOptions& options, ContextSlot& context) {
   char* list = nullptr;
@@ -35,7 +26,7 @@ Result<Kernel> new_kernel_session(const MountOptions& options, ContextSlot& cont
   for (const char* word : {"mount.sanfs", "-o", static_cast<const char*>(list)}) {
     fuse_opt_add_arg(&arguments, word);
   }
-  fuse_lowlevel_ops table{.init = on_init};
+  fuse_lowlevel_ops table{.init = choose_capabilities};
   add_name_requests(table);
   add_file_requests(table);
   Kernel kernel(fuse_session_new(&arguments, &table, sizeof(table), &context),
@@ -85,6 +76,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
   if (fuse_session_mount(kernel.get(), mountpoint.c_str()) != 0) {
     return fail(EPERM, "cannot mount on {}", mountpoint);
   }
+  extend_handshake(kernel.get());
   context = std::make_unique<Context>(loop, session, kernel.get());
   session.leases.set_upper_cache(&context->caches);
   TaskGroup pumping(loop);

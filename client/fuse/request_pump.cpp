@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 
+#include "client/fuse/handshake.h"
+
 namespace sanfs::client {
 namespace {
 
-constexpr Duration kPollTime = 50us;
+// Requests that are taken together reach the devices in one system call.
+constexpr size_t kBatchRequests = 16;
 
 // A request starts here in its buffer, which puts a write's data on a block boundary.
 constexpr size_t kRequestOffset = kBlockBytes - sizeof(fuse_in_header) - sizeof(fuse_write_in);
@@ -16,20 +19,22 @@ constexpr size_t kRequestOffset = kBlockBytes - sizeof(fuse_in_header) - sizeof(
 void RequestPump::run() {
   const int device = fuse_session_fd(kernel_);
   ::fcntl(device, F_SETFL, O_NONBLOCK);
-  for (Instant last_request; !stopped_ && fuse_session_exited(kernel_) == 0;) {
+  for (size_t batch = 0; !stopped_ && fuse_session_exited(kernel_) == 0;) {
     if (buffer_ == Buffer()) buffer_ = buffers_.allocate(BufferPool::kLargeBytes);
     std::byte* request = buffer_.data() + kRequestOffset;
     const ssize_t size = ::read(device, request, BufferPool::kLargeBytes - kRequestOffset);
     if (size > 0) {
       const fuse_buf received{.size = static_cast<size_t>(size), .mem = request};
+      kernel_flags_ |= offered_flags({request, received.size});
       fuse_session_process_buf(kernel_, &received);
-      loop_.yield();
-      last_request = loop_.now();
+      loop_.note_event();
+      if (++batch == kBatchRequests || static_cast<size_t>(size) >= BufferPool::kLargeFromBytes) {
+        batch = 0;
+        loop_.yield();
+      }
     } else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
       return;
-    } else if (loop_.now() < last_request + kPollTime) {
-      loop_.yield();
-    } else {
+    } else if (batch = 0; !loop_.poll()) {
       loop_.wait_readable(device);
     }
   }

@@ -7,8 +7,7 @@
 
 namespace sanfs::client {
 
-// Takes requests from the kernel and hands them to libfuse, on the loop's own thread. While they
-// come quickly it polls for the next, since waking a thread costs more than a request does.
+// Takes requests from the kernel and hands them to libfuse, on the loop's own thread.
 class RequestPump {
  public:
   RequestPump(UringLoop& loop, BufferPool& buffers, fuse_session* kernel)
@@ -18,6 +17,9 @@ class RequestPump {
   void run();
   void stop();
 
+  // What the kernel can do, as FUSE_ flags of its protocol. Known from the first request on.
+  [[nodiscard]] uint64_t kernel_flags() const { return kernel_flags_; }
+
   // Keeps bytes of the request that is being handed over. A large write is not copied.
   Slice keep(Bytes payload);
 
@@ -26,6 +28,7 @@ class RequestPump {
   BufferPool& buffers_;
   fuse_session* kernel_;
   Buffer buffer_;
+  uint64_t kernel_flags_ = 0;
   bool stopped_ = false;
 };
 

@@ -21,6 +21,7 @@ struct Context {
   RequestPump pump;
   std::unordered_map<uint64_t, std::unique_ptr<OpenFile>> open_files;
   uint64_t last_handle = 0;
+  std::atomic<bool> greeted = false;
   TaskGroup requests;
 };
 

@@ -53,6 +53,8 @@ class Loop {
   [[nodiscard]] virtual Timestamp wall_time() const = 0;
 
  protected:
+  [[nodiscard]] bool has_ready_fibers() const { return !ready_.empty(); }
+
   // Wakes the fibers whose I/O is done. With none, waits up to `patience`, or for ever.
   virtual void gather(std::optional<Duration> patience) = 0;
 

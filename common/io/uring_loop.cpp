@@ -2,11 +2,13 @@
 
 #include <liburing.h>
 #include <poll.h>
+#include <sched.h>
 
 namespace sanfs {
 namespace {
 
 constexpr unsigned kRingEntries = 512;
+constexpr Duration kPollTime = 50us;
 
 struct Request {
   Fiber& fiber;
@@ -51,22 +53,41 @@ void UringLoop::cancel(int descriptor) {
   });
 }
 
+bool UringLoop::is_polling() const { return now() < last_event_ + kPollTime; }
+
+bool UringLoop::poll() {
+  if (!is_polling()) return false;
+  if (!has_ready_fibers() && io_uring_sq_ready(ring_.get()) == 0) ::sched_yield();
+  yield();
+  return true;
+}
+
 void UringLoop::gather(std::optional<Duration> patience) {
-  io_uring_cqe* completion = nullptr;
-  if (patience == 0ns) {
-    io_uring_submit(ring_.get());  // No system call unless there is work for the kernel.
-  } else if (patience) {
-    __kernel_timespec timeout{*patience / 1s, (*patience % 1s).count()};
-    io_uring_submit_and_wait_timeout(ring_.get(), &completion, 1, &timeout, nullptr);
-  } else {
-    io_uring_submit_and_wait(ring_.get(), 1);
+  io_uring_submit(ring_.get());  // No system call unless there is work for the kernel.
+  if (reap() || patience == 0ns) return;
+  if (is_polling()) {
+    ::sched_yield();  // Whoever we are waiting for may need this core.
+    return;
   }
-  while (io_uring_peek_cqe(ring_.get(), &completion) == 0) {
+  io_uring_cqe* completion = nullptr;
+  __kernel_timespec timeout{};
+  if (patience) timeout = {*patience / 1s, (*patience % 1s).count()};
+  io_uring_submit_and_wait_timeout(ring_.get(), &completion, 1, patience ? &timeout : nullptr,
+                                   nullptr);
+  reap();
+}
+
+bool UringLoop::reap() {
+  bool any = false;
+  for (io_uring_cqe* completion = nullptr; io_uring_peek_cqe(ring_.get(), &completion) == 0;) {
     auto* request = static_cast<Request*>(io_uring_cqe_get_data(completion));
     request->result = completion->res;
     wake(request->fiber);
     io_uring_cqe_seen(ring_.get(), completion);
+    any = true;
   }
+  if (any) note_event();
+  return any;
 }
 
 Instant UringLoop::now() const { return std::chrono::steady_clock::now(); }

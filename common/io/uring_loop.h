@@ -25,14 +25,23 @@ class UringLoop final : public Loop {
   // Ends every pending request on `descriptor`.
   void cancel(int descriptor);
 
+  // Waking a thread costs more than most requests do, so the loop polls for a moment after each
+  // event. A fiber may poll for events of its own meanwhile: `poll` yields, and is false once it is
+  // time to sleep.
+  void note_event() { last_event_ = now(); }
+  bool poll();
+
   [[nodiscard]] Instant now() const override;
   [[nodiscard]] Timestamp wall_time() const override;
 
  private:
   explicit UringLoop(std::unique_ptr<io_uring> ring);
   void gather(std::optional<Duration> patience) override;
+  [[nodiscard]] bool is_polling() const;
+  bool reap();
 
   std::unique_ptr<io_uring> ring_;
+  Instant last_event_;
 };
 
 }  // namespace sanfs

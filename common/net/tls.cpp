@@ -166,8 +166,8 @@ class TlsListener final : public Listener {
 Result<std::unique_ptr<Stream>> connect_with(UringLoop& loop, const Address& address,
                                              const ClusterKey& key) {
   auto wire = TRY(connect_tcp(loop, address));
-  auto stream = std::make_unique<TlsStream>(loop, make_context(/*is_client=*/true), std::move(wire), key,
-                                            SSL_set_connect_state);
+  auto stream = std::make_unique<TlsStream>(loop, make_context(/*is_client=*/true), std::move(wire),
+                                            key, SSL_set_connect_state);
   TRY(stream->handshake());
   return stream;
 }

@@ -9,9 +9,11 @@ Lease LeaseTable::held_by(ClientId client, InodeNumber inode) const {
   return holder == entry->second.holders.end() ? Lease::kNone : holder->grant.lease;
 }
 
-bool LeaseTable::is_held(InodeNumber inode) const {
+bool LeaseTable::is_held(InodeNumber inode, std::optional<ClientId> ignoring) const {
   const auto entry = entries_.find(inode);
-  return entry != entries_.end() && !entry->second.holders.empty();
+  return entry != entries_.end() &&
+         std::ranges::any_of(entry->second.holders,
+                             [&](const Holder& holder) { return holder.client != ignoring; });
 }
 
 bool LeaseTable::admits(ClientId client, InodeNumber inode, Lease others_keep,

@@ -36,7 +36,7 @@ class LeaseTable {
   LeaseTable(Loop& loop, Hooks hooks) : loop_(loop), hooks_(std::move(hooks)) {}
 
   [[nodiscard]] Lease held_by(ClientId client, InodeNumber inode) const;
-  [[nodiscard]] bool is_held(InodeNumber inode) const;
+  [[nodiscard]] bool is_held(InodeNumber inode, std::optional<ClientId> ignoring = {}) const;
   [[nodiscard]] bool admits(ClientId client, InodeNumber inode, Lease others_keep,
                             const Turn* turn) const;
 

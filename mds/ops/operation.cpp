@@ -59,6 +59,8 @@ void Operation::announce(const LeaseTable::Turn* turn) {
     }
   }
   for (wire::Update::Inode& state : *update_.mutable_inodes()) {
+    state.set_is_private(state.attributes().link_count() == 0 &&
+                         !leases.is_held(InodeNumber{state.number()}, call.client));
     const Lease lease = lease_from_wire(state.lease());
     if (lease == Lease::kNone) continue;
     const auto granted = leases.grant(call.client, InodeNumber{state.number()}, lease);

@@ -1,0 +1,55 @@
+#include "client/fuse/handshake.h"
+
+#include <linux/fuse.h>
+
+#include "client/fuse/requests.h"
+
+namespace sanfs::client {
+namespace {
+
+constexpr unsigned kMostBackgroundRequests = 4096;
+constexpr uint64_t kOwnFlags = FUSE_INIT_EXT | FUSE_PARALLEL_DIROPS | kDirectIoAllowsMapping;
+
+// The first reply is the one to INIT. Every later one passes through, on whichever thread.
+ssize_t write_reply(int device, iovec* parts, int count, void* user_data) {
+  Context& context = **static_cast<ContextSlot*>(user_data);
+  if (!context.greeted.exchange(true) && count == 2 && parts[1].iov_len == sizeof(fuse_init_out)) {
+    const uint64_t flags = kOwnFlags & context.pump.kernel_flags();
+    auto& reply = *static_cast<fuse_init_out*>(parts[1].iov_base);
+    reply.flags |= static_cast<uint32_t>(flags);
+    reply.flags2 |= static_cast<uint32_t>(flags >> 32);
+  }
+  return ::writev(device, parts, count);
+}
+
+ssize_t read_request(int device, void* into, size_t size, void* /*user_data*/) {
+  return ::read(device, into, size);
+}
+
+}  // namespace
+
+void choose_capabilities(void* /*context*/, fuse_conn_info* connection) {
+  connection->want =
+      connection->capable & (FUSE_CAP_ASYNC_DIO | FUSE_CAP_ASYNC_READ | FUSE_CAP_AUTO_INVAL_DATA |
+                             FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_READDIRPLUS);
+  connection->max_write = kMiB;
+  connection->max_background = kMostBackgroundRequests;
+  connection->congestion_threshold = kMostBackgroundRequests;
+}
+
+void extend_handshake(fuse_session* kernel) {
+  const fuse_custom_io io{.writev = write_reply, .read = read_request};
+  INVARIANT(fuse_session_custom_io(kernel, &io, fuse_session_fd(kernel)) == 0);
+}
+
+uint64_t offered_flags(Bytes request) {
+  struct Init {
+    fuse_in_header header;
+    fuse_init_in body;
+  };
+  const auto& init = *reinterpret_cast<const Init*>(request.data());
+  if (request.size() < sizeof(Init) || init.header.opcode != FUSE_INIT) return 0;
+  return init.body.flags | (uint64_t{init.body.flags2} << 32);
+}
+
+}  // namespace sanfs::client

@@ -1,0 +1,22 @@
+// What this client and the kernel agree on in INIT, including what libfuse 3.14 cannot ask for.
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "common/base/bytes.h"
+
+namespace sanfs::client {
+
+// FUSE_DIRECT_IO_ALLOW_MMAP, from Linux 6.6.
+inline constexpr uint64_t kDirectIoAllowsMapping = uint64_t{1} << 36;
+
+// libfuse's `init` callback.
+void choose_capabilities(void* context, fuse_conn_info* connection);
+
+// Adds our own flags to libfuse's reply. Call it between mounting and the first request.
+void extend_handshake(fuse_session* kernel);
+
+// What the kernel offers if `request` is INIT, and else nothing.
+uint64_t offered_flags(Bytes request);
+
+}  // namespace sanfs::client
