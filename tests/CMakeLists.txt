@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_executable(sanfs_tests ${sources})
+target_link_libraries(sanfs_tests PRIVATE GTest::gmock GTest::gtest_main sanfs_check sanfs_fuse
+  sanfs_server)

@@ -1,0 +1,72 @@
+#include "tests/support/cluster.h"
+
+namespace sanfs::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Membership, AClientThatDiesGivesBackItsLeasesAndSpace) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& victim = cluster.add_client();
+    Client& survivor = cluster.add_client();
+    const uint64_t free_blocks = must(cluster.usage()).free_blocks();
+    must(victim.store("file", "synced", true));
+    must(victim.store("unsynced", cluster.random.text(5 * kMiB)));
+    victim.crash();
+    cluster.end_client(victim);
+    EXPECT_EQ(must(survivor.read_all("file")), "synced");
+    for (const char* path : {"file", "unsynced"}) must(survivor.remove(path));
+    EXPECT_TRUE(
+        cluster.eventually([&] { return must(cluster.usage()).free_blocks() == free_blocks; }));
+  });
+}
+
+TEST(Membership, ASecondServerIsRefused) {
+  Cluster::run({}, [](Cluster& cluster) {
+    cluster.start_server();
+    Process second(cluster.loop, cluster.random, cluster.disks);
+    auto device = must(second.port.open("meta", Access::kWrite));
+    EXPECT_EQ(code_of(mds::Filesystem::open(second.world, std::move(device), {})), EBUSY);
+  });
+}
+
+TEST(Membership, AMissingAgIsServedAroundAndRebuiltWhenItReturns) {
+  Cluster::run({}, [](Cluster& cluster) {
+    const std::string bytes = cluster.random.text(6 * kMiB);
+    for (const char* path : {"kept", "removed"}) must(cluster.add_client().store(path, bytes));
+    cluster.stop();
+
+    auto missing = cluster.disks.extract("ag1-1");
+    Client& client = cluster.add_client();
+    EXPECT_THAT(message_of(client.read_all("kept")), HasSubstr("cannot reach AG 1"));
+    must(client.remove("removed"));
+    must(client.store("new", bytes));
+    cluster.stop();
+
+    cluster.disks.insert(std::move(missing));
+    for (const char* path : {"kept", "new"}) {
+      EXPECT_TRUE(must(cluster.add_client().read_all(path)) == bytes);
+    }
+    cluster.stop();
+    EXPECT_THAT(cluster.check().notes, testing::IsEmpty());
+  });
+}
+
+TEST(Membership, ACopyOfADeviceIsNeverTakenForIt) {
+  Cluster::run({.ags = 1}, [](Cluster& cluster) {
+    must(cluster.add_client().store("file", "before"));
+    cluster.stop();
+    cluster.disks.emplace("a-copy", cluster.disks.at("ag0-0"));
+    EXPECT_THAT(must(cluster.open())->ags().all().begin()->second.problem, HasSubstr("are copies"));
+    cluster.stop();
+
+    auto copy = cluster.disks.extract("a-copy");
+    must(cluster.add_client().store("file", "behind"));
+    cluster.stop();
+    cluster.disks.insert(std::move(copy));
+    EXPECT_EQ(must(cluster.add_client().read_all("file")), "behind");
+  });
+}
+
+}  // namespace
+}  // namespace sanfs::test

@@ -1,0 +1,179 @@
+#include "tests/simulation/workload.h"
+
+namespace sanfs::test {
+namespace {
+
+using client::OpenFile;
+
+constexpr size_t kNamesPerDirectory = 4;
+constexpr size_t kMostHeldFiles = 4;
+constexpr size_t kLongestHistory = 12;
+constexpr unsigned kOffsetBits = 22;
+constexpr unsigned kLengthBits = 20;
+
+std::string& next_version(std::vector<std::string>& history) {
+  return history.emplace_back(std::string(history.back()));
+}
+
+// Each byte must be one that the file had there at some time, and past its end it had zeros.
+bool could_remain(std::string_view found, const std::vector<std::string>& history) {
+  const auto [shortest, longest] = std::ranges::minmax_element(history, {}, &std::string::size);
+  if (found.size() < shortest->size() || found.size() > longest->size()) return false;
+  for (size_t at = 0; at < found.size();) {
+    size_t reach = at;
+    for (const std::string_view version : history) {
+      size_t end = at;
+      while (end < found.size() && found[end] == (end < version.size() ? version[end] : '\0'))
+        ++end;
+      reach = std::max(reach, end);
+    }
+    if (reach == at) return false;
+    at = reach;
+  }
+  return true;
+}
+
+template <class Map>
+std::set<std::string> keys_of(const Map& map) {
+  std::set<std::string> keys;
+  for (const auto& [key, value] : map) keys.insert(key);
+  return keys;
+}
+
+}  // namespace
+
+void Workload::make_directories(Client& client) {
+  must(client.make("d0", S_IFDIR | 0755));
+  const auto last = must(client.make("d1", S_IFDIR | 0755));
+  must(client->write_behind.commit(*last, true));
+}
+
+std::string Workload::random_path() {
+  const uint64_t index = random_.below(2 * kNamesPerDirectory);
+  return fmt::format("d{}/{}{}", index % 2, prefix_, index / 2);
+}
+
+Status Workload::step(std::span<Client* const> clients) {
+  Client& client = **random_.pick(clients);
+  if (names_.back().empty() || random_.one_in(5)) return change_names(client);
+  if (held_.empty() || random_.one_in(4)) {
+    const auto [path, contents] = *random_.pick(names_.back());
+    if (held_.size() == kMostHeldFiles) held_.erase(random_.pick(held_));
+    held_.push_back({TRY(client.open(path)), &client, contents});
+  }
+  return use_file(*random_.pick(held_));
+}
+
+// The model changes first, since a crash may come between the change and its answer.
+Status Workload::change_names(Client& client) {
+  const std::string path = random_path();
+  const std::string other = random_path();
+  const Names now = names_.back();
+  if (!now.contains(path)) {
+    const auto absent = client.find(path);
+    if (code_of(absent) == EIO) return fail(absent.error());
+    EXPECT_EQ(code_of(absent), ENOENT) << path;
+    next_names()[path] = std::make_shared<Contents>(1);
+    TRY(client.make(path));
+    return {};
+  }
+  if (random_.one_in(3)) {
+    next_names().erase(path);
+    return client.remove(path);
+  }
+  if (!now.contains(other) && random_.one_in(3)) {
+    next_names()[other] = now.at(path);
+    return client.link(path, other);
+  }
+  if (random_.one_in(3) || (now.contains(other) && now.at(other) == now.at(path))) {
+    const auto listed = TRY(own_paths(client));
+    EXPECT_EQ(listed, keys_of(now));
+    return {};
+  }
+  next_names()[other] = now.at(path);
+  names_.back().erase(path);
+  return client.rename(path, other);
+}
+
+Status Workload::use_file(Handle& handle) {
+  Contents& history = *handle.contents;
+  if (history.size() >= kLongestHistory || random_.one_in(12)) return sync(handle);
+  if (random_.one_in(2)) return write_somewhere(handle);
+  client::Namespace& names = (*handle.client)->names;
+  if (random_.one_in(4)) {
+    const uint64_t size = random_.any_scale(kOffsetBits) - 1;
+    next_version(history).resize(size);
+    return names.resize(handle.file->inode(), size);
+  }
+  const std::string_view expected = history.back();
+  const uint64_t size = TRY(names.attributes(handle.file->inode())).size;
+  EXPECT_EQ(size, expected.size());
+  // Several in a row, to start the read-ahead.
+  size_t offset = random_.below(expected.size() + 1);
+  for (uint64_t reads = random_.any_scale(3); reads > 0; --reads) {
+    const size_t length = random_.any_scale(kLengthBits);
+    const std::string found = TRY(read(*handle.file, offset, length));
+    EXPECT_TRUE(found == expected.substr(offset, length)) << length << " bytes at " << offset;
+    offset = std::min(offset + length, expected.size());
+  }
+  return {};
+}
+
+Status Workload::write_somewhere(Handle& handle) {
+  std::string& contents = next_version(*handle.contents);
+  const bool appends = contents.size() < (1U << kOffsetBits) && random_.one_in(4);
+  const size_t grain = random_.one_in(3) ? kBlockBytes : 1;
+  const size_t offset =
+      appends ? contents.size() : (random_.any_scale(kOffsetBits) - 1) / grain * grain;
+  const std::string bytes = random_.text(divide_up(random_.any_scale(kLengthBits), grain) * grain);
+  contents.resize(std::max(contents.size(), offset + bytes.size()));
+  contents.replace(offset, bytes.size(), bytes);
+  return write(*handle.file, appends ? std::nullopt : std::optional(offset), bytes,
+               random_.one_in(6) ? OpenFile::Reach::kDevice : OpenFile::Reach::kMemory);
+}
+
+// As on a local disk, it covers what was written through any handle, and the names so far.
+Status Workload::sync(Handle& handle) {
+  TRY(handle.file->sync());
+  handle.contents->erase(handle.contents->begin(), handle.contents->end() - 1);
+  names_.erase(names_.begin(), names_.end() - 1);
+  return {};
+}
+
+Result<std::set<std::string>> Workload::own_paths(Client& client) const {
+  std::set<std::string> paths;
+  for (const std::string directory : {"d0/", "d1/"}) {
+    for (const auto& [name, inode] : TRY(client.list(directory))) {
+      if (name.front() == prefix_) paths.insert(directory + name);
+    }
+  }
+  return paths;
+}
+
+void Workload::check_after_crash(Client& client) {
+  std::map<std::string, std::string> found;
+  for (const std::string& path : must(own_paths(client))) found[path] = must(client.read_all(path));
+  const auto explains = [&](const Names& names) {
+    return keys_of(names) == keys_of(found) && std::ranges::all_of(names, [&](const auto& name) {
+             return could_remain(found.at(name.first), *name.second);
+           });
+  };
+  EXPECT_TRUE(std::ranges::any_of(names_, explains)) << "the files of " << prefix_;
+
+  Names survivors;
+  std::map<InodeNumber, std::shared_ptr<Contents>> files;
+  for (const auto& [path, bytes] : found) {
+    const InodeNumber inode = must(client.find(path))->number;
+    survivors[path] = files.try_emplace(inode, std::make_shared<Contents>(1, bytes)).first->second;
+  }
+  names_ = {survivors};
+}
+
+void Workload::check_exactly(Client& client) {
+  EXPECT_EQ(must(own_paths(client)), keys_of(names_.back()));
+  for (const auto& [path, history] : names_.back()) {
+    EXPECT_TRUE(must(client.read_all(path)) == history->back()) << path;
+  }
+}
+
+}  // namespace sanfs::test

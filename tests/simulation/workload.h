@@ -1,0 +1,49 @@
+// One program that works on files of its own, through any of the clients, and knows what it must
+// find: at every moment while the cluster runs, and after a crash.
+#pragma once
+
+#include "tests/support/cluster.h"
+
+namespace sanfs::test {
+
+class Workload {
+ public:
+  // All workloads share the directories "d0" and "d1". This one's names start with `prefix`.
+  Workload(SeededRandom& random, char prefix) : random_(random), prefix_(prefix) {}
+
+  static void make_directories(Client& client);
+
+  // One random operation. An error means that the cluster has crashed.
+  Status step(std::span<Client* const> clients);
+  void close_files() { held_.clear(); }
+
+  // Holds what is there against what a crash may have left, and goes on from it.
+  void check_after_crash(Client& client);
+  void check_exactly(Client& client);
+
+ private:
+  // Each history starts with what is known to be durable, and ends with the present.
+  using Contents = std::vector<std::string>;
+  using Names = std::map<std::string, std::shared_ptr<Contents>>;
+
+  struct Handle {
+    std::unique_ptr<client::OpenFile> file;
+    Client* client = nullptr;
+    std::shared_ptr<Contents> contents;
+  };
+
+  std::string random_path();
+  Names& next_names() { return names_.emplace_back(Names(names_.back())); }
+  Status change_names(Client& client);
+  Status use_file(Handle& handle);
+  Status write_somewhere(Handle& handle);
+  Status sync(Handle& handle);
+  Result<std::set<std::string>> own_paths(Client& client) const;
+
+  SeededRandom& random_;
+  char prefix_;
+  std::vector<Names> names_{1};
+  std::list<Handle> held_;
+};
+
+}  // namespace sanfs::test

@@ -1,0 +1,126 @@
+#include "tests/support/simulated_disks.h"
+
+#include "common/format/block.h"
+
+namespace sanfs::test {
+
+void Disk::read(uint64_t block, MutableBytes into) const {
+  if (const auto versions = unflushed_.find(block); versions != unflushed_.end()) {
+    std::ranges::copy(versions->second.back().bytes, into.begin());
+  } else if (const auto bytes = durable_.find(block); bytes != durable_.end()) {
+    std::ranges::copy(bytes->second, into.begin());
+  } else {
+    std::memset(into.data(), static_cast<int>(kGarbage), into.size());
+  }
+}
+
+void Disk::write(uint64_t block, Bytes from) {
+  unflushed_[block].push_back({++write_count_, {from.data(), from.data() + from.size()}});
+}
+
+void Disk::flush(uint64_t up_to_count) {
+  for (auto& [block, versions] : unflushed_) {
+    while (!versions.empty() && versions.front().count <= up_to_count) {
+      durable_[block] = std::move(versions.front().bytes);
+      versions.erase(versions.begin());
+    }
+  }
+  std::erase_if(unflushed_, [](const auto& block) { return block.second.empty(); });
+}
+
+void Disk::cut_power(SeededRandom& random) {
+  for (const auto& [block, versions] : std::exchange(unflushed_, {})) {
+    ByteVector& bytes = durable_.try_emplace(block, kBlockBytes, kGarbage).first->second;
+    for (const Version& version : versions) {
+      const bool torn = random.one_in(3);
+      const bool kept = random.one_in(2);
+      for (size_t at = 0; at < kBlockBytes; at += kSectorBytes) {
+        if (torn ? random.one_in(2) : kept)
+          std::memcpy(&bytes[at], &version.bytes[at], kSectorBytes);
+      }
+    }
+  }
+}
+
+class DiskPort::Device final : public BlockDevice {
+ public:
+  Device(DiskPort& port, const std::string& path, Access access)
+      : port_(port), name_(path), disk_(port.disks_.at(path)), access_(access) {}
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device() override {
+    for (const ClientId holder : claims_) disk_.claims.erase(disk_.claims.find(holder));
+  }
+
+  [[nodiscard]] const std::string& name() const override { return name_; }
+  [[nodiscard]] uint64_t block_count() const override { return disk_.block_count; }
+
+  Status read(BlockAddress first, MutableBytes into) override {
+    return transfer(first, into, [&](uint64_t block, auto bytes) { disk_.read(block, bytes); });
+  }
+
+  Status write(BlockAddress first, Bytes from) override {
+    INVARIANT(access_ == Access::kWrite);
+    return transfer(first, from, [&](uint64_t block, auto bytes) { disk_.write(block, bytes); });
+  }
+
+  Status flush() override {
+    const uint64_t count = disk_.write_count();
+    TRY(pause());
+    disk_.flush(count);
+    return pause();
+  }
+
+  Status claim(ClientId holder) override {
+    if (claimed_by(holder)) return fail(EBUSY);
+    claims_.insert(holder);
+    disk_.claims.insert(holder);
+    return {};
+  }
+
+  [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override {
+    return holder ? disk_.claims.count(*holder) > claims_.count(*holder)
+                  : disk_.claims.size() > claims_.size();
+  }
+
+  [[nodiscard]] uint64_t claim_scope() const override { return std::hash<std::string>()(name_); }
+
+ private:
+  Status pause() {
+    port_.loop_.sleep(1us * port_.random_.any_scale(12));
+    if (port_.severed_ || disk_.broken) return fail(EIO, "{} does not answer", name_);
+    return {};
+  }
+
+  template <class Span, class Step>
+  Status transfer(BlockAddress first, Span memory, Step step) {
+    INVARIANT(reinterpret_cast<uintptr_t>(memory.data()) % kBlockBytes == 0);
+    INVARIANT(memory.size() % kBlockBytes == 0);
+    const uint64_t count = memory.size() / kBlockBytes;
+    if (first.value + count > disk_.block_count) return fail(EIO, "past the end of {}", name_);
+    TRY(pause());
+    for (uint64_t index = 0; index < count; ++index) {
+      step(first.value + index, memory.subspan(index * kBlockBytes, kBlockBytes));
+    }
+    return pause();
+  }
+
+  DiskPort& port_;
+  std::string name_;
+  Disk& disk_;
+  Access access_;
+  std::set<ClientId> claims_;
+};
+
+Result<std::unique_ptr<BlockDevice>> DiskPort::open(const std::string& path, Access access) {
+  if (!disks_.contains(path)) return fail_system(ENOENT, path);
+  return std::make_unique<Device>(*this, path, access);
+}
+
+std::vector<std::string> DiskPort::candidates(const std::string& /*path*/) const {
+  std::vector<std::string> paths;
+  for (const auto& [path, disk] : disks_) paths.push_back(path);
+  return paths;
+}
+
+}  // namespace sanfs::test

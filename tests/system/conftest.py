@@ -1,0 +1,72 @@
+import os
+import re
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+from support import BIN, Cluster, ManualCluster, run
+
+os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin"
+HUNG_SECONDS = 240
+
+
+def abort_mounts_under(folder):
+    for line in Path("/proc/self/mountinfo").read_text().splitlines():
+        if mount := re.match(rf"\d+ \d+ 0:(\d+) \S+ {re.escape(str(folder))}/", line):
+            Path(f"/sys/fs/fuse/connections/{mount[1]}/abort").write_text("1")
+
+
+@pytest.fixture
+def folder():
+    """On a disk, which /tmp may not be. A test that hangs on a mount in it is made to fail."""
+    path = Path(tempfile.mkdtemp(prefix="sanfs-test-", dir=os.environ.get("TMPDIR", "/var/tmp")))
+    path.chmod(0o755)
+    watchdog = threading.Timer(HUNG_SECONDS, abort_mounts_under, [path])
+    watchdog.start()
+    yield path
+    watchdog.cancel()
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def new_cluster(folder):
+    """Not started yet."""
+    cluster = Cluster(folder / "a cluster")
+    yield cluster
+    cluster.down()
+    cluster.fsck()
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    return new_cluster.up()
+
+
+@pytest.fixture
+def loop_devices(folder):
+    """Attaches image files, and detaches them at the end."""
+    if not os.access("/dev/loop-control", os.W_OK):
+        pytest.skip("needs loop devices")
+
+    class LoopDevices(list):
+        def attach(self, image, sector_bytes=512):
+            self.append(run("losetup", "--find", "--show", f"--sector-size={sector_bytes}",
+                            image).stdout.strip())
+            return self[-1]
+
+        def detach_all(self):
+            while self:
+                run("losetup", "--detach", self.pop())
+
+    devices = LoopDevices()
+    yield devices
+    devices.detach_all()
+
+
+@pytest.fixture
+def manual(folder):
+    cluster = ManualCluster(folder)
+    yield cluster
+    cluster.stop()

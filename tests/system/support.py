@@ -1,0 +1,147 @@
+"""Runs the built programs as their users would."""
+import hashlib
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = ROOT / "build/bin"
+MIB = 2**20
+NOBODY = 65534
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def run(*command, check=True, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          errors="replace", timeout=200, **options)
+    assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done
+
+
+def refuses(message, *command):
+    """The command fails with one line, which holds `message`."""
+    done = run(*command, check=False)
+    assert done.returncode > 0
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    assert message in done.stderr
+    return done.returncode
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.02)
+    return outcome
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def snapshot(folder):
+    """Tells whether anything in `folder` has been written."""
+    return {path.name: hashlib.sha1(path.read_bytes()).digest() for path in folder.iterdir()}
+
+
+def same_trees(left, right):
+    run("diff", "-r", "--no-dereference", left, right)
+
+
+def verify_with_fio(writer, reader):
+    for index, job in enumerate(["--rw=write --bs=1M",
+                                 "--rw=write --bs=47008",
+                                 "--rw=randwrite --bsrange=512-200k --bs_unaligned",
+                                 "--rw=randwrite --bs=4k --direct=1 --ioengine=libaio --iodepth=32",
+                                 "--rw=randwrite --bs=64k --ioengine=mmap"]):
+        common = ["fio", "--name=job", "--size=24M", "--verify=crc32c", "--verify_state_save=0"]
+        run(*common, *job.split(), f"--filename={writer}/fio{index}")
+        run("cmp", f"{writer}/fio{index}", f"{reader}/fio{index}")
+
+
+def clone_and_build(folder, **options):
+    run("sh", "-ec", """
+        mkdir "$1" "$1/origin" && cd "$1/origin" && export HOME="$1"
+        printf 'cmake_minimum_required(VERSION 3.20)\\nproject(hello CXX)\\n' >CMakeLists.txt
+        echo 'add_executable(hello hello.cpp)' >>CMakeLists.txt
+        printf '#include <cstdio>\\nint main() { std::puts("built"); }\\n' >hello.cpp
+        git init -q && git add . && git -c user.name=test -c user.email=test commit -qm First
+        git clone -q --no-local . ../clone && cd ../clone && git fsck
+        cmake -B build && cmake --build build && test "$(build/hello)" = built
+        """, "-", folder, cwd="/", env={"PATH": "/usr/bin:/bin"}, **options)
+
+
+class Cluster:
+    """One that sanfs-local runs."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.a, self.b = folder / "mnt0", folder / "mnt1"
+        self.key, self.meta = folder / "key", folder / "meta.img"
+
+    def up(self, *options):
+        run("sanfs-local", "up", self.folder, *options)
+        return self
+
+    def down(self):
+        run("sanfs-local", "down", self.folder)
+
+    def fsck(self):
+        return run("sanfs-local", "fsck", self.folder).stdout
+
+    def admin(self, *arguments):
+        return json.loads(run("sanfs-local", "admin", self.folder, *arguments, "--json").stdout)
+
+    def address(self):
+        return re.findall(r"serving .* on (.*)", (self.folder / "log/mds.log").read_text())[-1]
+
+    def kill(self, *names, how=signal.SIGKILL):
+        pids = [int((self.folder / f"run/{name}.pid").read_text()) for name in names]
+        for pid in pids:
+            os.kill(pid, how)
+        wait_until(lambda: all(map(has_ended, pids)))
+
+
+class ManualCluster:
+    """One that is started by hand, on any devices."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.key = folder / "key"
+        self.meta = self.server = self.address = None
+        self.mounts = []
+
+    def serve(self, meta, *options):
+        self.meta = meta
+        self.server = subprocess.Popen(
+            ["sanfs-mds", meta, "--listen", "127.0.0.1:0", "--key", self.key, *options],
+            stderr=subprocess.PIPE, text=True)
+        line = next(line for line in self.server.stderr if "serving" in line)
+        self.address = line.split()[-1]
+
+    def mount(self, name, options=""):
+        (self.folder / name).mkdir(exist_ok=True)
+        run("mount.sanfs", f"{self.address}:/", self.folder / name, "-o", f"key={self.key}",
+            "-o", options)
+        self.mounts.append(self.folder / name)
+        return self.folder / name
+
+    def stop(self):
+        while self.mounts:
+            run("fusermount3", "-uz", self.mounts.pop())
+        if self.server:
+            server, self.server = self.server, None
+            server.terminate()
+            server.communicate(timeout=60)
+            assert server.returncode == 0
+            run("fsck.sanfs", "-n", self.meta)
