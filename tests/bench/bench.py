@@ -107,8 +107,7 @@ def main() -> None:
         for number in range(options.rounds + 1):
             for row in ROWS:
                 figures = {system.name: measure(system, row, options.size) for system in systems}
-                print(f"round {number}: {row.title}:", *map(round, figures.values()),
-                      file=sys.stderr)
+                print(f"round {number}: {row.title}", *map(int, figures.values()), file=sys.stderr)
                 for name, figure in figures.items() if number > 0 else ():
                     samples[row][name].append(figure)
     print_table(samples)

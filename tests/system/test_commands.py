@@ -115,10 +115,10 @@ def test_the_steps_in_the_readme_work_as_typed(folder):
     steps = re.search(r"## By hand.*?```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     # In namespaces of their own, so that the key, the port, the mount and the server go with them.
     private = f"""ip link set lo up
-        mkdir "{folder}"/{{upper,work,tmp}}
-        mount -t overlay overlay -o "lowerdir=/etc,upperdir={folder}/upper,workdir={folder}/work" /etc
+        f="{folder}"; mkdir "$f"/{{upper,work,tmp}}
+        mount -t overlay overlay -o "lowerdir=/etc,upperdir=$f/upper,workdir=$f/work" /etc
         rm -rf /etc/sanfs
-        mount --bind "{folder}/tmp" /var/tmp
+        mount --bind "$f/tmp" /var/tmp
         """
     done = run("unshare", "--mount", "--net", "--pid", "--kill-child", "--mount-proc",
                "bash", "-ec", private + steps, cwd=ROOT)

@@ -36,7 +36,7 @@ def test_block_devices_are_found_again_under_other_names(loop_devices, manual, f
 
 def test_another_hosts_server_is_seen_by_its_heartbeat(loop_devices, cluster):
     # Through a loop device, the locks on the image file cannot be seen.
-    meta, member = [loop_devices.attach(cluster.folder / name) for name in ("meta.img", "ag0-0.img")]
+    meta, member = map(loop_devices.attach, [cluster.meta, cluster.folder / "ag0-0.img"])
     run("losetup", "--direct-io=on", meta)
     run("losetup", "--direct-io=on", member)
     in_use = "in use by the sanfs-mds at " + cluster.address()
