@@ -70,7 +70,7 @@ class NewAg {
     for (const wire::Ag& ag : begun.existing()) ags.push_back(from_wire(ag));
     TRY(check(filesystem, std::move(ags)));
 
-    const AgDescription ag = TRY(label(filesystem, AgNumber{begun.number()}));
+    AgDescription ag = TRY(label(filesystem, AgNumber{begun.number()}));
     wire::LoadAg request;
     to_wire(ag, request.mutable_ag());
     const auto loaded = server.call(request);
@@ -98,7 +98,7 @@ class NewAg {
     TRY(check(own.filesystem, TRY(read_ags(*device, own))));
     const auto filesystem = TRY(mds::Filesystem::open(world_, std::move(device), {}));
     auto added = [&]() -> Result<AgDescription> {
-      const AgDescription ag = TRY(label(own.filesystem, TRY(filesystem->ags().reserve_number())));
+      AgDescription ag = TRY(label(own.filesystem, TRY(filesystem->ags().reserve_number())));
       const Status loaded = filesystem->ags().add(ag);
       if (filesystem->ags().all().contains(ag.number)) devices_.keep();
       TRY(loaded);

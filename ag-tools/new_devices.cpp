@@ -115,10 +115,11 @@ Status NewDevices::check_existing(Candidate& candidate, const Rules& rules) {
   BlockDevice& device = *candidate.device;
   std::string contents = TRY(describe_label(device, rules));
 
-  candidate.exclusive = Descriptor(::open(path.c_str(), O_RDWR | O_EXCL | O_CLOEXEC));
-  if (!candidate.exclusive && errno == EBUSY) {
+  const int exclusive = ::open(path.c_str(), O_RDWR | O_EXCL | O_CLOEXEC);
+  if (exclusive < 0 && errno == EBUSY) {
     return fail(EBUSY, "{} is in use: it is mounted, or is part of another device", path);
   }
+  candidate.exclusive = Descriptor(exclusive);
   if (!candidate.exclusive) return fail_system(errno, "cannot open " + path);
   TRY(require_no_loop_device(path));
   if (device.claimed_by(std::nullopt)) {
@@ -163,7 +164,7 @@ Status NewDevices::make_image(Candidate& candidate) {
   if (!file) return fail_system(errno, "cannot create " + path);
   candidate.prepared = true;
   const Descriptor folder(::open(fs::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (::ftruncate(file.get(), static_cast<off_t>(image_bytes_)) != 0 || ::fsync(file.get()) != 0 ||
+  if (!folder || ::ftruncate(file.get(), static_cast<off_t>(image_bytes_)) != 0 || ::fsync(file.get()) != 0 ||
       ::fsync(folder.get()) != 0) {
     return fail_system(errno, fmt::format("cannot give {} {}", path, format_size(image_bytes_)));
   }

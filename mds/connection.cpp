@@ -19,6 +19,7 @@ void Connection::serve() {
   if (!call_.is_client()) requests_.join();  // One of them may be its Hello.
   if (call_.is_client()) {
     clients.on_disconnect(call_.client);
+    call_.services.locks.drop_all_of(call_.client);
     requests_.join();
     clients.on_requests_ended(call_.client);
   }
@@ -33,12 +34,15 @@ Status Connection::dispatch(const Frame& frame) {
   SANFS_CLIENT_REQUESTS(SANFS_START)
 #undef SANFS_START
 
+  Services& services = call_.services;
   if (frame.kind == MessageKind::kRelease) {
-    const auto release = TRY(frame.parse<wire::Release>());
-    call_.services.leases.release(call_.client, InodeNumber{release.inode()},
-                                  {lease_from_wire(release.lease()), release.serial()});
-  } else if (frame.kind == MessageKind::kSpaceReturned) {
-    call_.services.clients.on_space_returned(call_.client);
+    services.leases.release(call_.client, TRY(frame.parse<wire::Release>()));
+  } else if (frame.kind == MessageKind::kDone) {
+    services.clients.on_done(call_.client, TRY(frame.parse<wire::Done>()).ticket());
+  } else if (frame.kind == MessageKind::kCancelLock) {
+    // In a fiber, so that it does not overtake its request.
+    const uint64_t ticket = TRY(frame.parse<wire::CancelLock>()).ticket();
+    requests_.spawn([this, ticket] { call_.services.locks.cancel(call_.client, ticket); });
   } else {
     return fail(EPROTO, "{} sent a message of unknown kind {}", channel_.peer(), raw(frame.kind));
   }

@@ -6,17 +6,12 @@ namespace sanfs::mds {
 
 Server::Server(World& world, Filesystem& filesystem, Listener& listener)
     : listener_(listener),
-      leases_(world.loop, {.recall =
-                               [this](ClientId client, InodeNumber inode, Lease keep) {
-                                 wire::Recall recall;
-                                 recall.set_inode(raw(inode));
-                                 recall.set_lease(raw(keep));
-                                 clients_.notify(client, recall);
-                               },
-                           .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); }}),
+      leases_(world.loop,
+              {.recall = [this](ClientId to, const auto& recall) { clients_.notify(to, recall); },
+               .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); }}),
       reaper_(world.loop, filesystem, leases_),
       clients_(world, filesystem, leases_, reaper_),
-      services_{world, filesystem, leases_, reaper_, clients_},
+      services_{world, filesystem, leases_, locks_, reaper_, clients_},
       serving_(world.loop) {}
 
 Status Server::run() {

@@ -19,6 +19,7 @@ class Server {
 
   Listener& listener_;
   LeaseTable leases_;
+  LockTable locks_;
   Reaper reaper_;
   Clients clients_;
   Services services_;

@@ -23,7 +23,8 @@ Result<Report> ask_layout(Caller& server, const std::string& path) {
                          {"column_block", Striping::index_in_column(extent.range.begin)},
                          {"blocks", extent.range.length()},
                          {"ag", raw(extent.location.ag)},
-                         {"ag_block", extent.location.block.value}});
+                         {"ag_block", extent.location.block.value},
+                         {"unwritten", extent.unwritten}});
     }
     request.set_from(reply.layout().until());
   }
@@ -41,6 +42,7 @@ void print_layout(const Report& report) {
   for (const Report& extent : report["extents"]) {
     fmt::print("\n");
     for (const char* name : kColumns) fmt::print("{:>14}", number_of(extent[name]));
+    if (extent["unwritten"] == true) fmt::print("  unwritten");
   }
   fmt::print("\n");
 }

@@ -69,10 +69,10 @@ class InodeCheck {
     tally.entry_count = inode.entry_count;
     ++report_.inodes;
     TRY(visit_extents(inode));
-    if (inode.attributes.is_symlink()) {
-      target_parts_ +=
-          divide_up(TRY(tree_.read_target(inode)).size() - inode.bytes.size(), kInlineBytes);
-    }
+    if (inode.attributes.is_symlink()) TRY(tree_.read_target(inode));
+    TRY(tree_.read_extended(inode));
+    blob_parts_ += mds::Blobs::parts_for(inode.target_blob_bytes()) +
+                   mds::Blobs::parts_for(inode.attributes.extended_bytes);
     if (raw(number) < TRY(transaction_.master()).next_inode && tree_.load(number)) return {};
     return fail(EIO, "inode {} cannot be found by its number", raw(number));
   }
@@ -87,7 +87,8 @@ class InodeCheck {
       space_.own(extent.space(), name);
       const uint32_t column = Striping::column_of(extent.range.begin);
       if (extent.range.begin < last_end || column >= inode.striping.columns ||
-          extent.range.end > inode.striping.within(column, size).end) {
+          extent.range.end >
+              inode.striping.within(column, extent.unwritten ? kLargestFileBytes : size).end) {
         report_.problem("{} has an extent that overlaps another or lies past its end", name());
       }
       last_end = extent.range.end;
@@ -149,9 +150,8 @@ class InodeCheck {
            TRY(count_records<InodeKey>(transaction_, MetadataTree::kInodeIndex)), report_.inodes);
     expect("the length of the extent tree",
            TRY(count_records<ExtentKey>(transaction_, MetadataTree::kExtents)), spilled_extents_);
-    expect("the length of the tree of long targets",
-           TRY(count_records<LongTargetKey>(transaction_, MetadataTree::kLongTargets)),
-           target_parts_);
+    expect("the length of the tree of blobs",
+           TRY(count_records<BlobKey>(transaction_, MetadataTree::kBlobs)), blob_parts_);
     for (const InodeNumber number : unfinished_) {
       if (!tallies_.contains(number))
         report_.problem("unfinished inode {} is missing", raw(number));
@@ -166,7 +166,7 @@ class InodeCheck {
   std::set<InodeNumber> unfinished_;
   std::map<InodeNumber, Tally> tallies_;
   uint64_t spilled_extents_ = 0;
-  uint64_t target_parts_ = 0;
+  uint64_t blob_parts_ = 0;
 };
 
 }  // namespace

@@ -2,9 +2,10 @@
 
 #include <unordered_set>
 
+#include "client/core/recent_uses.h"
 #include "client/data/file_data.h"
+#include "common/format/extended.h"
 #include "common/protocol/convert.h"
-#include "common/protocol/lease.h"
 
 namespace sanfs::client {
 
@@ -23,30 +24,51 @@ struct DirectoryCache {
 
 // An inode on which this client holds a lease.
 struct Inode {
+  // How far a recall has come. While it drains the caches above, they may still write back.
+  enum class Recall : uint8_t { kNone, kDraining, kClosing };
+
   explicit Inode(InodeNumber inode) : number(inode) {}
 
-  [[nodiscard]] bool holds(Lease wanted) const { return !recalling && lease >= wanted; }
+  [[nodiscard]] bool holds(Lease wanted) const {
+    return recall == Recall::kNone && holding.lease >= wanted;
+  }
 
-  // Current while the lease is at least shared.
+  // Whether its mode, owner and extended attributes are sure to be current.
+  [[nodiscard]] bool knows_permissions() const {
+    return holding.lease == Lease::kShared || !holding.writable.empty();
+  }
+
+  // Current under a shared lease, or right after the other writers have been asked.
   [[nodiscard]] Attributes attributes() const {
     Attributes current = reported;
-    if (data) data->amend(current);
+    Progress progress = others;
+    if (data) progress.include(data->progress());
+    current.include(progress);
+    current.accessed = read_at.value_or(current.accessed);
     return current;
   }
 
   const InodeNumber number;
-  Attributes reported;      // By the server.
+  Attributes reported;  // By the server.
+  Progress others;
+  std::optional<Timestamp> read_at;  // An access time that the server has not been told.
+  std::optional<ExtendedAttributes> extended;
   bool is_private = false;  // No one else can ever read it, so its changes may be dropped.
   std::vector<Name> names;
-  std::unique_ptr<FileData> data;             // Of a regular file.
   std::unique_ptr<DirectoryCache> directory;  // Of a directory.
 
-  Lease lease = Lease::kNone;
+  Holding holding;
   uint64_t serial = 0;
-  bool recalling = false;
+  Recall recall = Recall::kNone;
   Instant recalled_at = Instant::min();
   size_t users = 0;  // A recall waits for these.
-  Condition lease_changed;
+  bool used_alone = false;
+  Condition became_usable;
+
+  // Of a regular file.
+  std::unique_ptr<FileData> data;
+  RecentUses recent_uses;
+  size_t writing_handles = 0;
 
   size_t pins = 0;  // Keep it in the table.
   Instant idle_since;

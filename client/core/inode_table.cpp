@@ -8,8 +8,9 @@ constexpr Duration kSweepInterval = 1s;
 constexpr size_t kMostAbsentNames = 1024;  // For each directory.
 
 bool is_unwanted(const Inode& inode) {
-  if (inode.is_private || inode.lease < Lease::kShared) return true;
-  return inode.reported.link_count == 0 && !(inode.data && inode.data->has_changes());
+  if (inode.is_private) return true;
+  if (inode.data && inode.data->has_changes()) return false;
+  return inode.holding.lease < Lease::kNamed || inode.reported.link_count == 0;
 }
 
 }  // namespace
@@ -54,24 +55,35 @@ void InodeTable::apply(const wire::Update& update) {
 
 void InodeTable::apply(const wire::Update::Inode& state) {
   const InodeNumber number{state.number()};
-  const bool granted = state.serial() != 0;
-  if (!granted && !inodes_.contains(number)) return;
+  if (!state.has_holding() && !inodes_.contains(number)) return;
   Inode& inode = inodes_.try_emplace(number, number).first->second;
   inode.reported = from_wire(state.attributes());
   inode.is_private = state.is_private();
-  if (granted) {
-    if (inode.reported.is_file() && inode.lease < Lease::kShared) {
-      if (!inode.data) inode.data = std::make_unique<FileData>(path_, number);
-      inode.data->start(inode.reported.size, state.layout());
-    }
-    if (inode.reported.is_directory() && !inode.directory) {
-      inode.directory = std::make_unique<DirectoryCache>(state.is_new());
-    }
-    inode.lease = lease_from_wire(state.lease());
-    inode.serial = state.serial();
-    if (state.has_name()) bind(from_wire(state.name()), inode);
+  if (state.has_holding()) take_grant(inode, state);
+  // Whoever asked for a grant is about to pin it.
+  if (inode.pins == 0) state.has_holding() ? let_go_later(inode) : on_idle(inode);
+}
+
+void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
+  if (!inode.knows_permissions()) inode.extended.reset();
+  if (state.has_extended() || inode.reported.extended_bytes == 0) {
+    inode.extended.reset();
+    if (auto decoded = decode_extended(state.extended())) inode.extended = std::move(*decoded);
   }
-  if (inode.pins == 0) on_idle(inode);
+  const bool afresh = inode.holding.readable.empty();
+  inode.holding = from_wire(state.holding());
+  inode.serial = state.serial();
+  if (state.has_others() || inode.holding.lease == Lease::kShared) {
+    inode.others = from_wire(state.others());
+  }
+  if (inode.reported.is_file()) {
+    if (!inode.data) inode.data = std::make_unique<FileData>(path_, inode.number, inode.holding);
+    inode.data->learn(inode.reported.size, state.layout(), afresh);
+  }
+  if (inode.reported.is_directory() && !inode.directory) {
+    inode.directory = std::make_unique<DirectoryCache>(state.is_new());
+  }
+  if (state.has_name()) bind(from_wire(state.name()), inode);
 }
 
 DirectoryCache* InodeTable::cache_of(InodeNumber directory) {
@@ -98,27 +110,30 @@ void InodeTable::note_absent(const Name& name) {
   cache->absent.insert(name.name);
 }
 
-void InodeTable::release(Inode& inode, Lease keep) {
-  if (keep < Lease::kShared) {
-    inode.directory.reset();
-    if (inode.data) inode.data->forget();
-  }
-  if (keep < Lease::kNamed) {
+void InodeTable::reduce(Inode& inode, const Limit& limit) {
+  if (inode.data && limit.taken.writing) inode.data->forget(limit.taken.range);
+  if (limit.lease < Lease::kShared) inode.directory.reset();
+  if (limit.lease < Lease::kNamed) {
     for (const Name& name : std::exchange(inode.names, {})) {
       names_.erase(name);
       if (DirectoryCache* cache = cache_of(name.directory)) cache->complete = false;
     }
   }
-  inode.lease = std::min(inode.lease, keep);
+  inode.holding.reduce(limit);
+}
+
+void InodeTable::report_holding(const Inode& inode, uint64_t ticket) {
   wire::Release notice;
   notice.set_inode(raw(inode.number));
   notice.set_serial(inode.serial);
-  notice.set_lease(raw(inode.lease));
+  notice.set_ticket(ticket);
+  to_wire(inode.holding, notice.mutable_holding());
+  if (inode.data && ticket != 0) to_wire(inode.data->progress(), notice.mutable_progress());
   path_.server.notify(notice);
 }
 
 void InodeTable::distrust_all() {
-  for (auto& [number, inode] : inodes_) inode.lease = Lease::kNone;
+  for (auto& [number, inode] : inodes_) inode.holding = {};
 }
 
 void InodeTable::on_idle(Inode& inode) {
@@ -126,6 +141,10 @@ void InodeTable::on_idle(Inode& inode) {
     unwanted_.push_back(inode.number);
     releaser_.schedule();
   }
+  let_go_later(inode);
+}
+
+void InodeTable::let_go_later(Inode& inode) {
   // One place in the queue is enough, however often the inode is used.
   const bool queued = inode.idle_since != Instant();
   inode.idle_since = path_.loop.now();
@@ -163,7 +182,8 @@ void InodeTable::release_idle() {
 }
 
 void InodeTable::evict(Inode& inode) {
-  release(inode, Lease::kNone);
+  reduce(inode, {Lease::kNone, kWritingAll});
+  report_holding(inode);
   inodes_.erase(InodeNumber{inode.number});
 }
 

@@ -50,8 +50,11 @@ class InodeTable {
 
   void apply(const wire::Update& update);
 
-  // Drops what `keep` does not cover, and tells the server. The inode's data must have settled.
-  void release(Inode& inode, Lease keep);
+  // Drops what `limit` does not allow. The inode's data must have settled.
+  void reduce(Inode& inode, const Limit& limit);
+
+  // Tells the server what is held, in answer to the recall that has `ticket`, if any.
+  void report_holding(const Inode& inode, uint64_t ticket = 0);
 
   // Without a server, nothing here is known to be true.
   void distrust_all();
@@ -69,11 +72,13 @@ class InodeTable {
   };
 
   void apply(const wire::Update::Inode& state);
+  void take_grant(Inode& inode, const wire::Update::Inode& state);
   DirectoryCache* cache_of(InodeNumber directory);
   void bind(const Name& name, Inode& inode);
   void unbind(const Name& name);
   void note_absent(const Name& name);
   void on_idle(Inode& inode);
+  void let_go_later(Inode& inode);
   void release_idle();
   void evict(Inode& inode);
 

@@ -1,6 +1,12 @@
 #include "client/core/leases.h"
 
 namespace sanfs::client {
+namespace {
+
+// A client whose leases on a file are in more pieces than this gives them all up.
+constexpr size_t kMostRanges = 256;
+
+}  // namespace
 
 Leases::Use::Use(Leases& leases, Inode& inode) : leases_(leases), inode_(&inode) {
   ++inode.users;
@@ -14,51 +20,98 @@ Leases::Use::~Use() {
   leases_.use_ended_.notify_all();
 }
 
-Status Leases::acquire(InodeNumber number, Lease lease) {
+Status Leases::acquire(InodeNumber number, std::optional<Portion> portion) {
   wire::Acquire request;
   request.set_inode(raw(number));
-  request.set_lease(raw(lease));
+  if (portion) to_wire(*portion, request.mutable_portion());
   TRY(path_.server.call(request));
   return {};
 }
 
-Result<Leases::Use> Leases::use(Inode& inode, Lease lease) {
+Status Leases::refresh(Inode& inode) {
+  TRY(open_);
+  return inode.holds(Lease::kShared) ? Status() : acquire(inode.number);
+}
+
+Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed, Purpose purpose) {
   while (true) {
-    inode.lease_changed.wait([&] { return !inode.recalling; });
+    file.became_usable.wait([&] {
+      const bool passes = purpose == Purpose::kWriteBack &&
+                          file.recall == Inode::Recall::kDraining && file.holding.permits(needed());
+      return !file.used_alone && (file.recall == Inode::Recall::kNone || passes);
+    });
     TRY(open_);
-    if (inode.holds(lease)) return Use(*this, inode);
-    TRY(acquire(inode.number, lease));
+    const Portion portion = needed();
+    if (file.holding.permits(portion)) {
+      file.recent_uses.note(portion.whole_units(), path_.loop.now());
+      return Use(*this, file);
+    }
+    TRY(acquire(file.number, portion));
   }
 }
 
-void Leases::on_recall(InodeNumber number, Lease keep) {
-  // If it is not here, its release is on the way.
-  if (Inode* inode = inodes_.find(number)) {
-    recalls_.spawn([this, keep, pin = inodes_.pin(*inode)] { recall(*pin, keep); });
-  }
+Status Leases::use_alone(Inode& file, absl::FunctionRef<Status()> change) {
+  const Use own = TRY(use(file, [] { return kWritingAll; }));
+  file.used_alone = true;
+  use_ended_.wait([&] { return file.users == 1; });
+  Status changed = change();
+  file.used_alone = false;
+  file.became_usable.notify_all();
+  return changed;
 }
 
-void Leases::recall(Inode& inode, Lease keep) {
-  inode.lease_changed.wait([&] { return !inode.recalling; });
-  inode.recalling = true;
+void Leases::on_recall(const wire::Recall& recall) {
+  const InodeNumber number{recall.inode()};
+  Inode* found = inodes_.find(number);
+  if (found == nullptr) return inodes_.report_holding(Inode(number), recall.ticket());
+  recalls_.spawn([this, recall, inode = inodes_.pin(*found)] {
+    inode->became_usable.wait([&] { return inode->recall == Inode::Recall::kNone; });
+    Limit limit = from_wire(recall.limit());
+    // A writer that has finished steps down, so that the attributes can be cached again.
+    if (limit.glimpse && inode->writing_handles == 0) limit.taken = kReadingAll;
+    if (!inode->holding.is_within(limit)) give_up(*inode, limit);
+    inodes_.report_holding(*inode, recall.ticket());
+  });
+}
+
+void Leases::give_up(Inode& inode, Limit limit) {
+  inode.recall = Inode::Recall::kDraining;
   inode.recalled_at = path_.loop.now();
-  use_ended_.wait([&] { return inode.users == 0; });
-  if (inode.data) stop_using_data(inode, keep);
-  if (upper_cache_ != nullptr && keep < Lease::kShared) upper_cache_->invalidate(inode, keep);
-  inodes_.release(inode, keep);
-  inode.recalling = false;
-  inode.lease_changed.notify_all();
+  if (inode.read_at) access_times_.send();
+  Portion& taken = limit.taken;
+  if (inode.data && inode.holding.against(taken.writing).overlaps(taken.range)) {
+    const bool scattered = inode.holding.against(taken.writing).count() > kMostRanges;
+    taken.range =
+        scattered ? ByteRange::all() : inode.recent_uses.widen(taken.range, inode.recalled_at);
+    // Changes that cannot be committed are lost, and then so is the right to cache the file.
+    if (!stop_using_data(inode, taken)) {
+      limit = {std::min(limit.lease, Lease::kNamed), kWritingAll};
+      if (const Status last = stop_using_data(inode, taken); !last)
+        inode.data->note_loss(last.error());
+    }
+  } else {
+    taken = {};
+  }
+  if (upper_cache_ != nullptr && limit.lease < inode.holding.lease) {
+    upper_cache_->drop_metadata(inode, limit.lease);
+  }
+  inodes_.reduce(inode, limit);
+  inode.recall = Inode::Recall::kNone;
+  inode.became_usable.notify_all();
 }
 
-// Changes that cannot be committed are lost, and then so is the right to cache the file.
-void Leases::stop_using_data(Inode& file, Lease& keep) {
-  const Status committed = write_behind_.commit(file, false);
+Status Leases::stop_using_data(Inode& file, Portion taken) {
+  file.recall = Inode::Recall::kDraining;
+  file.became_usable.notify_all();
+  use_ended_.wait([&] { return file.users == 0; });
+  if (upper_cache_ != nullptr) upper_cache_->drop_data(file, taken);
+  file.recall = Inode::Recall::kClosing;
+  use_ended_.wait([&] { return file.users == 0; });
+  Status committed;
+  if (file.holding.writable.overlaps(taken.range)) committed = write_behind_.commit(file, false);
   file.data->settle();
   file.data->return_spare_space();
-  if (committed) return;
-  file.data->note_loss(committed.error());
-  file.data->forget();
-  keep = std::min(keep, Lease::kNamed);
+  return committed;
 }
 
 void Leases::close(const Error& why) {

@@ -1,13 +1,14 @@
 // Asks for leases, and gives them back when the server recalls them.
 //
 // An operation holds a Use while it relies on a lease. A recall lets no new use begin, waits for
-// the others, commits, tells the caches above, and releases. Nothing that holds a use may send a
+// the others, drains the caches above, commits, and releases. Nothing that holds a use may send a
 // request that can wait for a lease, or two clients could wait for each other.
 //
 // The server sends a grant, then its reply, and only then a recall, and fibers run in the order in
 // which they were woken. So whoever asked for a lease gets to use it once.
 #pragma once
 
+#include "client/core/access_times.h"
 #include "client/core/write_behind.h"
 
 namespace sanfs::client {
@@ -17,8 +18,18 @@ class UpperCache {
  public:
   virtual ~UpperCache() = default;
 
-  // Returns when nothing is served from it that `keep` does not cover.
-  virtual void invalidate(const Inode& inode, Lease keep) = 0;
+  // Returns when it neither serves nor holds a change of anything that another client may do with
+  // `taken`. It may write back meanwhile.
+  virtual void drop_data(const Inode& file, Portion taken) = 0;
+
+  // Returns when it serves no attribute, nor any name that `keep` does not cover.
+  virtual void drop_metadata(const Inode& inode, Lease keep) = 0;
+
+  // The server is gone. Does not wait.
+  virtual void distrust_all() = 0;
+
+  // Returns when the requests that it has queued have begun.
+  virtual void catch_up() = 0;
 };
 
 class Leases {
@@ -36,28 +47,45 @@ class Leases {
     Inode* inode_;
   };
 
-  Leases(DataPath& path, InodeTable& inodes, WriteBehind& write_behind)
-      : path_(path), inodes_(inodes), write_behind_(write_behind), recalls_(path.loop) {}
+  // A recall waits for the cache above to write back, and so must let that pass.
+  enum class Purpose : uint8_t { kOrdinary, kWriteBack };
 
-  // The old cache is in use until `wait_for_recalls` has returned.
+  Leases(DataPath& path, InodeTable& inodes, WriteBehind& write_behind, AccessTimes& access_times)
+      : path_(path),
+        inodes_(inodes),
+        write_behind_(write_behind),
+        access_times_(access_times),
+        recalls_(path.loop) {}
+
+  // Null if there is none. The old cache is in use until `wait_for_recalls` has returned.
+  [[nodiscard]] UpperCache* upper_cache() const { return upper_cache_; }
   void set_upper_cache(UpperCache* cache) { upper_cache_ = cache; }
   void wait_for_recalls() { recalls_.join(); }
 
-  Status acquire(InodeNumber number, Lease lease);
-  Result<Use> use(Inode& inode, Lease lease);
+  // Afterwards the attributes are current, until the caller next waits.
+  Status refresh(Inode& inode);
+  Status acquire(InodeNumber number, std::optional<Portion> portion = {});
 
-  void on_recall(InodeNumber number, Lease keep);
+  // `needed` is asked again after each wait.
+  Result<Use> use(Inode& file, absl::FunctionRef<Portion()> needed,
+                  Purpose purpose = Purpose::kOrdinary);
+
+  // Runs `change` with the whole file leased for writing, and no other use of it.
+  Status use_alone(Inode& file, absl::FunctionRef<Status()> change);
+
+  void on_recall(const wire::Recall& recall);
 
   // Refuses new uses, and waits for the others.
   void close(const Error& why);
 
  private:
-  void recall(Inode& inode, Lease keep);
-  void stop_using_data(Inode& file, Lease& keep);
+  void give_up(Inode& inode, Limit limit);
+  Status stop_using_data(Inode& file, Portion taken);
 
   DataPath& path_;
   InodeTable& inodes_;
   WriteBehind& write_behind_;
+  AccessTimes& access_times_;
   UpperCache* upper_cache_ = nullptr;
   Status open_;
   size_t uses_ = 0;

@@ -35,6 +35,7 @@ Result<Pin> Namespace::create(Inode& directory, const std::string& name, const N
   request.set_mode(inode.mode);
   request.set_user(inode.user);
   request.set_group(inode.group);
+  request.set_umask(inode.umask);
   request.set_device(inode.device);
   request.set_target(inode.target);
   const InodeNumber created{TRY(server_.call(request)).inode()};
@@ -60,23 +61,32 @@ Status Namespace::remove(Inode& directory, const std::string& name, bool is_dire
   return {};
 }
 
-Status Namespace::rename(const Name& from, const Name& to, bool no_replace) {
-  // Programs replace a file this way without an fsync, and expect a crash to leave one or the
-  // other.
+// Programs replace a file by renaming without an fsync, and expect a crash to leave one or the
+// other.
+Status Namespace::commit_replacement(Inode& file) {
+  const Pin pin = inodes_.pin(file);
+  TRY(write_behind_.commit(file, false));
+  FileData::Losses& losses = file.data->losses();
+  if (std::exchange(losses.reported, losses.count) != losses.count) return fail(losses.last);
+  return {};
+}
+
+Status Namespace::rename(const Name& from, const Name& to, wire::Rename::Manner manner) {
   const Inode* target = inodes_.find(to.directory);
   Inode* source = inodes_.find(from);
-  if (source != nullptr && (target == nullptr || !inodes_.is_absent(*target, to.name))) {
-    const Pin pin = inodes_.pin(*source);
-    TRY(write_behind_.commit(*source, false));
+  if (source != nullptr && source->data &&
+      (target == nullptr || !inodes_.is_absent(*target, to.name))) {
+    TRY(commit_replacement(*source));
   }
   wire::Rename request;
   to_wire(from, request.mutable_from());
   to_wire(to, request.mutable_to());
-  request.set_no_replace(no_replace);
+  request.set_manner(manner);
   TRY(server_.call(request));
-  drop_listing(from.directory);
-  drop_listing(to.directory);
-  if (const Inode* moved = inodes_.find(to)) drop_listing(moved->number);  // For its "..".
+  for (const Name* name : {&from, &to}) {
+    drop_listing(name->directory);
+    if (const Inode* moved = inodes_.find(*name)) drop_listing(moved->number);  // For its "..".
+  }
   return {};
 }
 
@@ -117,35 +127,6 @@ Status Namespace::list(Inode& directory, uint64_t after,
     if (entry.cookie() <= after) continue;
     if (!visit({entry.name(), InodeNumber{entry.inode()}, entry.mode(), entry.cookie()})) break;
   }
-  return {};
-}
-
-Result<Attributes> Namespace::attributes(Inode& inode) {
-  const auto use = TRY(leases_.use(inode, Lease::kShared));
-  return inode.attributes();
-}
-
-Status Namespace::change_attributes(Inode& inode, const AttributeChanges& changes) {
-  wire::SetAttributes request;
-  request.set_inode(raw(inode.number));
-  if (changes.mode) request.set_mode(*changes.mode);
-  if (changes.user) request.set_user(*changes.user);
-  if (changes.group) request.set_group(*changes.group);
-  if (changes.accessed) to_wire(*changes.accessed, request.mutable_accessed());
-  if (changes.modified) to_wire(*changes.modified, request.mutable_modified());
-  // During a recall, the server holds this request back until the commit is in.
-  if (changes.modified && inode.data && inode.holds(Lease::kExclusive)) {
-    inode.data->override_modified(*changes.modified);
-  }
-  TRY(server_.call(request));
-  return {};
-}
-
-Status Namespace::resize(Inode& file, uint64_t size) {
-  if (!file.data) return fail(file.reported.is_directory() ? EISDIR : EINVAL);
-  const auto use = TRY(leases_.use(file, Lease::kExclusive));
-  TRY(file.data->resize(FileOffset(size)));
-  write_behind_.note_change(file);
   return {};
 }
 

@@ -1,9 +1,9 @@
-// Names and attributes. The caller pins every inode that it passes in.
+// Names. The caller pins every inode that it passes in.
 //
 // An inode that a call returns or changes has current attributes until the caller next waits.
 #pragma once
 
-#include "client/core/leases.h"
+#include "client/core/write_behind.h"
 
 namespace sanfs::client {
 
@@ -11,16 +11,9 @@ struct NewInode {
   uint32_t mode = 0;
   uint32_t user = 0;
   uint32_t group = 0;
+  uint32_t umask = 0;
   uint32_t device = 0;
   std::string target;  // Of a symbolic link.
-};
-
-struct AttributeChanges {
-  std::optional<uint32_t> mode;
-  std::optional<uint32_t> user;
-  std::optional<uint32_t> group;
-  std::optional<Timestamp> accessed;
-  std::optional<Timestamp> modified;
 };
 
 struct DirectoryEntry {
@@ -32,14 +25,16 @@ struct DirectoryEntry {
 
 class Namespace {
  public:
-  Namespace(Caller& server, InodeTable& inodes, Leases& leases, WriteBehind& write_behind)
-      : server_(server), inodes_(inodes), leases_(leases), write_behind_(write_behind) {}
+  Namespace(Caller& server, InodeTable& inodes, WriteBehind& write_behind)
+      : server_(server), inodes_(inodes), write_behind_(write_behind) {}
 
   Result<Pin> lookup(Inode& directory, const std::string& name);
+
+  // With an empty name, a file that has none until it is linked.
   Result<Pin> create(Inode& directory, const std::string& name, const NewInode& inode);
   Status link(Inode& inode, Inode& directory, const std::string& name);
   Status remove(Inode& directory, const std::string& name, bool is_directory);
-  Status rename(const Name& from, const Name& to, bool no_replace);
+  Status rename(const Name& from, const Name& to, wire::Rename::Manner manner);
   Result<std::string> read_link(Inode& inode);
 
   // Visits some of the entries after the cookie `after`, "." and ".." first, while `visit` returns
@@ -47,17 +42,13 @@ class Namespace {
   Status list(Inode& directory, uint64_t after,
               absl::FunctionRef<bool(const DirectoryEntry&)> visit);
 
-  Result<Attributes> attributes(Inode& inode);
-  Status change_attributes(Inode& inode, const AttributeChanges& changes);
-  Status resize(Inode& file, uint64_t size);
-
  private:
   Result<std::shared_ptr<const DirectoryCache::Page>> page_after(Inode& directory, uint64_t after);
+  Status commit_replacement(Inode& file);
   void drop_listing(InodeNumber directory);
 
   Caller& server_;
   InodeTable& inodes_;
-  Leases& leases_;
   WriteBehind& write_behind_;
 };
 

@@ -1,5 +1,7 @@
 #include "client/core/session.h"
 
+#include <absl/strings/str_split.h>
+
 #include "common/base/log.h"
 #include "common/format/records.h"
 
@@ -10,8 +12,11 @@ Session::Session(World& world, std::unique_ptr<Stream> stream)
       path(world, server_),
       inodes(path),
       write_behind(path, inodes),
-      leases(path, inodes, write_behind),
-      names(server_, inodes, leases, write_behind),
+      access_times(path, inodes),
+      leases(path, inodes, write_behind, access_times),
+      names(server_, inodes, write_behind),
+      properties(server_, leases, write_behind),
+      locks(world.loop, server_),
       errands_(world.loop) {}
 
 Session::~Session() {
@@ -33,9 +38,17 @@ Status Session::join(const Host& host) {
   hello.set_protocol_version(kProtocolVersion);
   to_wire(Presence{.host = host}, hello.mutable_presence());
   TRY(path.ags.join(TRY(server_.call(hello))));
-  TRY(leases.acquire(kRootInode, Lease::kShared));
+  TRY(leases.acquire(kRootInode));
   root_ = TRY(inodes.pin_described(kRootInode));
   return {};
+}
+
+Result<Pin> Session::find(const std::string& path) {
+  Pin at = inodes.pin(root());
+  for (const auto name : absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    at = TRY(names.lookup(*at, std::string(name)));
+  }
+  return at;
 }
 
 Status Session::leave() {
@@ -43,7 +56,10 @@ Status Session::leave() {
   if (farewell_) return *farewell_;
   const Error left{EIO, "this mount has left the filesystem"};
   leases.close(left);
-  const Status committed = write_behind.commit_all();
+  path.last_loss = {};
+  Status committed = write_behind.commit_all();
+  if (committed) committed = path.last_loss;
+  access_times.send();
   path.ags.close(left);
   const auto answer = server_.call(wire::Goodbye());
   ending_ = true;
@@ -56,13 +72,16 @@ Status Session::on_notice(const Frame& frame) {
     case MessageKind::kUpdate:
       inodes.apply(TRY(frame.parse<wire::Update>()));
       return {};
-    case MessageKind::kRecall: {
-      const auto recall = TRY(frame.parse<wire::Recall>());
-      leases.on_recall(InodeNumber{recall.inode()}, lease_from_wire(recall.lease()));
+    case MessageKind::kRecall:
+      leases.on_recall(TRY(frame.parse<wire::Recall>()));
       return {};
-    }
     case MessageKind::kRecallSpace:
-      errands_.spawn([this] { return_space(); });
+      answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] { return_space(); });
+      return {};
+    case MessageKind::kCatchUp:
+      answer(TRY(frame.parse<wire::CatchUp>()).ticket(), [this] {
+        if (UpperCache* cache = leases.upper_cache()) cache->catch_up();
+      });
       return {};
     case MessageKind::kAgsChanged:
       errands_.spawn([this] {
@@ -84,14 +103,24 @@ Status Session::on_notice(const Frame& frame) {
 void Session::on_disconnect(const Error& why) {
   if (!ending_) log::error("{}", why.text());
   inodes.distrust_all();
+  if (UpperCache* cache = leases.upper_cache()) cache->distrust_all();
   errands_.spawn([this, why] { path.ags.close(why); });
 }
 
+void Session::answer(uint64_t ticket, Task errand) {
+  errands_.spawn([this, ticket, errand = std::move(errand)]() mutable {
+    errand();
+    wire::Done done;
+    done.set_ticket(ticket);
+    server_.notify(done);
+  });
+}
+
 void Session::return_space() {
+  access_times.send();
   inodes.release_unwanted();
   write_behind.return_spare_space();
   path.space.give_back();
-  server_.notify(wire::SpaceReturned());
 }
 
 }  // namespace sanfs::client

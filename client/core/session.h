@@ -1,6 +1,8 @@
 #pragma once
 
+#include "client/core/locks.h"
 #include "client/core/namespace.h"
+#include "client/core/properties.h"
 
 namespace sanfs::client {
 
@@ -17,14 +19,20 @@ class Session final : Caller::Observer {
 
   [[nodiscard]] Inode& root() const { return *root_; }
 
+  // From the root, following no symbolic link.
+  Result<Pin> find(const std::string& path);
+
   // Writes everything out, durably, and leaves. Without it, the end is as after a crash.
   Status leave();
 
   DataPath path;
   InodeTable inodes;
   WriteBehind write_behind;
+  AccessTimes access_times;
   Leases leases;
   Namespace names;
+  Properties properties;
+  Locks locks;
 
  private:
   Session(World& world, std::unique_ptr<Stream> stream);
@@ -33,6 +41,7 @@ class Session final : Caller::Observer {
   Status on_notice(const Frame& frame) override;
   void on_disconnect(const Error& why) override;
   void return_space();
+  void answer(uint64_t ticket, Task errand);
 
   Pin root_;
   Mutex leaving_;

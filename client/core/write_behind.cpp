@@ -20,7 +20,8 @@ WriteBehind::WriteBehind(DataPath& path, InodeTable& inodes)
                  [this] {
                    const Status done = commit_all();
                    if (!done) log::error("cannot commit: {}", done.error().text());
-                   if (!active_.empty() && done) committer_.schedule(kCommitInterval);
+                   if (!active_.empty() && path_.server.connected())
+                     committer_.schedule(kCommitInterval);
                  }),
       reliever_(path.loop, [this] { write_back_all(); }) {}
 

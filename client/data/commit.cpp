@@ -12,60 +12,59 @@ struct Pending {
   Status status;
 };
 
-// Gathers files into requests, and splits a file that has too many extents for one.
-class Sender {
- public:
-  explicit Sender(Caller& server) : server_(server) {}
+// As much of one file's changes as fits a request.
+struct Part {
+  Pending* pending;
+  std::span<const Extent> extents;
+  bool last;
+};
 
-  Status add(Pending& pending) {
+std::vector<std::vector<Part>> gather_requests(std::span<Pending> batch) {
+  std::vector<std::vector<Part>> requests(1);
+  size_t room = kMostExtentsPerRequest;
+  for (Pending& pending : batch) {
     std::span<const Extent> rest = pending.changes.extents;
     do {
-      if (extent_count_ == kMostExtentsPerRequest || request_.files_size() == kMostCommitFiles) {
-        TRY(send(false));
+      if (room == 0 || requests.back().size() == kMostCommitFiles) {
+        requests.emplace_back();
+        room = kMostExtentsPerRequest;
       }
-      const auto some = rest.first(std::min(rest.size(), kMostExtentsPerRequest - extent_count_));
+      const auto some = rest.first(std::min(rest.size(), room));
       rest = rest.subspan(some.size());
-      describe(pending, some);
-      parts_.push_back({&pending, some, rest.empty()});
-      extent_count_ += some.size();
+      room -= some.size();
+      requests.back().push_back({&pending, some, rest.empty()});
     } while (!rest.empty());
-    return {};
   }
+  return requests;
+}
 
-  Status send(bool durable) {
-    if (parts_.empty() && !durable) return {};
-    request_.set_durable(durable);
-    TRY(server_.call(request_));
-    for (const auto& [pending, extents, last] : std::exchange(parts_, {})) {
-      pending->file->mark_committed(pending->changes.size, extents);
-      if (last) pending->file->end_commit(pending->changes);
-    }
-    request_.Clear();
-    extent_count_ = 0;
-    return {};
-  }
-
- private:
-  struct Part {
-    Pending* pending;
-    std::span<const Extent> extents;
-    bool last;
-  };
-
-  void describe(const Pending& pending, std::span<const Extent> extents) {
-    wire::Commit::File& file = *request_.add_files();
-    file.set_inode(raw(pending.file->inode()));
-    file.set_size(pending.changes.size);
-    to_wire(pending.changes.modified, file.mutable_modified());
-    to_wire(pending.changes.changed, file.mutable_changed());
+// One file's failure is kept with that file, and does not hold up the others.
+Status send(Caller& server, std::vector<Part> parts, bool durable) {
+  std::erase_if(parts, [](const Part& part) { return !part.pending->status; });
+  if (parts.empty() && !durable) return {};
+  wire::Commit request;
+  request.set_durable(durable);
+  for (const auto& [pending, extents, last] : parts) {
+    wire::Commit::File& file = *request.add_files();
+    file.set_inode(raw(pending->file->inode()));
+    to_wire({pending->changes.size, 0, pending->file->progress().modified},
+            file.mutable_progress());
     for (const Extent& extent : extents) to_wire(extent, file.add_extents());
   }
-
-  Caller& server_;
-  wire::Commit request_;
-  std::vector<Part> parts_;
-  size_t extent_count_ = 0;
-};
+  const auto reply = server.call(request);
+  if (!reply && parts.empty()) return fail(reply.error());
+  for (const Part& part : parts) {
+    if (reply) {
+      part.pending->file->mark_committed(part.pending->changes.size, part.extents);
+      if (part.last) part.pending->file->end_commit(part.pending->changes);
+    } else if (parts.size() == 1) {
+      part.pending->status = fail(reply.error());
+    } else {
+      TRY(send(server, {part}, durable));
+    }
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -78,14 +77,13 @@ Status commit_files(DataPath& path, std::span<FileData* const> files, bool durab
   // What could not be written is noted as lost, and must not hold up the rest of its file.
   std::ignore =
       for_each_at_once(path.loop, batch, [](Pending& it) { return it.file->write_back(); });
-  Status flushed = for_each_at_once(
+  std::ignore = for_each_at_once(
       path.loop, batch, [](Pending& it) { return it.status = it.file->make_durable(it.changes); });
-  Sender sender(path.server);
-  for (Pending& pending : batch) {
-    if (pending.status) TRY(sender.add(pending));
-  }
-  TRY(sender.send(durable));
-  return flushed;
+  const auto requests = gather_requests(batch);
+  for (const auto& parts : requests)
+    TRY(send(path.server, parts, durable && &parts == &requests.back()));
+  for (const Pending& pending : batch) TRY(pending.status);
+  return {};
 }
 
 }  // namespace sanfs::client

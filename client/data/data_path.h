@@ -21,6 +21,7 @@ struct DataPath {
   BufferPool buffers;
   MemoryBudget write_behind{kWriteBehindBytes};
   MemoryBudget read_ahead{kReadAheadBytes};
+  Status last_loss;  // Of written data, in any file.
 };
 
 // Some bytes of a file, in memory that is never changed again.

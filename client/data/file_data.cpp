@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/format/records.h"
+#include "common/protocol/convert.h"
 
 namespace sanfs::client {
 namespace {
@@ -19,22 +20,40 @@ BlockRange blocks_from(FileOffset offset) {
   return BlockRange::from(FileBlock(offset.value / kBlockBytes));
 }
 
+// From `offset` to the next block's start.
+ByteRange rest_of_block(FileOffset offset) {
+  return {offset, FileOffset(blocks_for(offset.value) * kBlockBytes)};
+}
+
 }  // namespace
 
-FileData::FileData(DataPath& path, InodeNumber inode)
-    : path_(path), inode_(inode), layout_(path, inode), background_(path.loop) {}
+FileData::FileData(DataPath& path, InodeNumber inode, const Holding& holding)
+    : path_(path),
+      inode_(inode),
+      holding_(holding),
+      layout_(path, inode, holding),
+      background_(path.loop) {}
 
-void FileData::start(uint64_t size, const wire::Layout& layout) {
-  size_ = committed_size_ = FileOffset(size);
+// A truncation takes every range from everyone else, so otherwise the size can only have grown.
+void FileData::learn(uint64_t size, const wire::Layout& layout, bool afresh) {
+  if (afresh) size_ = committed_size_ = {};
+  committed_size_ = std::max(committed_size_, FileOffset(size));
+  size_ = std::max(size_, committed_size_);
   layout_.learn(layout);
 }
 
-void FileData::amend(Attributes& attributes) const {
-  if (!has_changes()) return;
-  attributes.size = size_.value;
-  attributes.blocks += layout_.new_blocks();
-  attributes.modified = modified_;
-  attributes.changed = std::max(attributes.changed, changed_);
+Progress FileData::progress() const {
+  if (!has_changes()) return {};
+  return {size_.value, layout_.new_blocks(), modified_};
+}
+
+ByteRange FileData::needed_to_read(ByteRange range) const {
+  return range.end > size_ ? ByteRange::from(range.begin) : range;
+}
+
+ByteRange FileData::needed_to_write(std::optional<FileOffset> offset, size_t size) const {
+  if (!offset) return ByteRange::from(size_);
+  return ByteRange::of(*offset, size).hull(skipped_in_tail(*offset));
 }
 
 Result<Slice> FileData::read(ByteRange range) {
@@ -74,50 +93,92 @@ Result<ByteRange> FileData::write(std::optional<FileOffset> offset, const Slice&
   }
 }
 
+ByteRange FileData::skipped_in_tail(FileOffset up_to) const {
+  return rest_of_block(size_).intersect({size_, up_to});
+}
+
+// A tail outside the lease is one that another client has written since, with zeros behind it.
 BlockRange FileData::tail_to_zero(FileOffset up_to) const {
-  if (up_to <= size_ || size_.value % kBlockBytes == 0) return {};
-  return blocks_of(ByteRange::of(size_, 1));
+  const ByteRange skipped = skipped_in_tail(up_to);
+  return !skipped.empty() && holding_.writable.covers(skipped) ? blocks_of(skipped) : BlockRange();
+}
+
+void FileData::put_zeros(ByteRange range) {
+  const Buffer zeros = Buffer::allocate(range.length());
+  std::ranges::fill(zeros.first(range.length()), std::byte{});
+  dirty_.assign(range, zeros);
 }
 
 void FileData::extend_to(FileOffset size) {
-  const BlockRange tail = tail_to_zero(size);
-  if (!layout_.writable(tail).empty()) {
-    const ByteRange skipped{size_, std::min(size, bytes_of(tail).end)};
-    const Buffer zeros = Buffer::allocate(skipped.length());
-    std::ranges::fill(zeros.first(skipped.length()), std::byte{});
-    dirty_.assign(skipped, zeros);
-  }
+  if (!layout_.writable(tail_to_zero(size)).empty()) put_zeros(skipped_in_tail(size));
   size_ = std::max(size_, size);
 }
 
 void FileData::mark_changed() {
   ++version_;
-  modified_ = changed_ = path_.loop.wall_time();
+  ++change_count_;
+  modified_ = path_.loop.wall_time();
 }
 
-void FileData::override_modified(Timestamp time) {
-  if (!has_changes()) return;
-  mark_changed();
-  modified_ = time;
+Result<FileOffset> FileData::seek(FileOffset offset, bool data) {
+  if (offset >= size_) return fail(ENXIO);
+  TRY(write_back(ByteRange::from(offset)));
+  const FileOffset end = size_;
+  const FileOffset found = TRY(layout_.seek({offset, end}, data));
+  if (data && found == end) return fail(ENXIO);
+  return found;
 }
 
 Status FileData::resize(FileOffset size) {
   if (size.value > kLargestFileBytes) return fail(EFBIG);
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
-  if (size < committed_size_) {
+  if (size < committed_size_ || must_commit_to_resize(size)) {
     wire::Truncate request;
     request.set_inode(raw(inode_));
-    request.set_size(size.value);
+    request.set_size(std::min(size, committed_size_).value);
     TRY(path_.server.call(request));
-    committed_size_ = size;
+    committed_size_ = FileOffset(request.size());
   }
-  while (!layout_.knows(tail_to_zero(size))) TRY(layout_.fetch(tail_to_zero(size)));
-  extend_to(size);
-  size_ = size;
-  dirty_.erase(ByteRange::from(size));
-  layout_.cut(size.value);
+  if (size <= committed_size_) tail_is_unsafe_ = false;
+  if (size > size_) {
+    TRY(layout_.fetch(tail_to_zero(size)));
+    extend_to(size);
+  } else {
+    size_ = size;
+    dirty_.erase(ByteRange::from(size));
+    layout_.cut(size.value);
+  }
   mark_changed();
+  return {};
+}
+
+// Even a request that fails may have done a part of its work.
+template <class Request>
+Status FileData::change_layout(ByteRange range) {
+  const auto no_io = io_lock_.exclusive(blocks_of(range));
+  Request request;
+  request.set_inode(raw(inode_));
+  to_wire(range, request.mutable_range());
+  const auto reply = path_.server.call(request);
+  layout_.forget(bytes_of(blocks_of(range)));
+  mark_changed();
+  return reply ? Status() : fail(reply.error());
+}
+
+Status FileData::allocate(ByteRange range) { return change_layout<wire::Allocate>(range); }
+
+Status FileData::punch(ByteRange range) {
+  TRY(change_layout<wire::Punch>(range));
+  const ByteRange whole = bytes_of(blocks_within(range));
+  for (ByteRange edge : {ByteRange{range.begin, whole.begin}, ByteRange{whole.end, range.end}}) {
+    edge = edge.intersect(range).intersect({FileOffset(), size_});
+    if (edge.empty()) continue;
+    TRY(layout_.fetch(blocks_of(edge)));
+    if (layout_.mapped(blocks_of(edge)).empty()) continue;
+    put_zeros(edge);
+    mark_changed();
+  }
   return {};
 }
 
@@ -154,10 +215,16 @@ Status FileData::write_back_unit(BlockRange blocks) {
   for (const auto& piece : dirty_.extract(bytes_of(blocks))) taken.assign(piece.range, piece.value);
   Status written = write_blocks(path_, layout_, taken, size_, written_ags_);
   if (!written) note_loss(written.error());
+  const ByteRange tail = rest_of_block(committed_size_).intersect({committed_size_, size_});
+  if (!taken.overlaps(tail)) return written;
+  // What a lost write leaves behind must read as zeros once the size has passed it.
+  tail_is_unsafe_ = !written;
+  if (tail_is_unsafe_) std::ranges::for_each(dirty_.gaps(tail), [&](auto gap) { put_zeros(gap); });
   return written;
 }
 
 Status FileData::make_durable(Changes& changes) {
+  if (tail_is_unsafe_ && FileOffset(changes.size) > committed_size_) return fail(losses_.last);
   changes.extents = layout_.uncommitted_within(changes.size);
   const std::set<AgNumber> ags = std::exchange(written_ags_, {});
   Status flushed = path_.ags.flush(ags);
@@ -166,7 +233,7 @@ Status FileData::make_durable(Changes& changes) {
 }
 
 void FileData::mark_committed(uint64_t size, std::span<const Extent> extents) {
-  committed_size_ = FileOffset(size);
+  committed_size_ = std::max(committed_size_, FileOffset(size));
   for (const Extent& extent : extents) layout_.mark_committed(extent);
 }
 
@@ -182,11 +249,14 @@ void FileData::settle() {
   const auto no_io = io_lock_.exclusive(BlockRange::all());
 }
 
-void FileData::forget() {
-  dirty_.clear();
-  layout_.forget();
+void FileData::forget(ByteRange range) {
+  dirty_.erase(range);
+  layout_.forget(range);
+  ++version_;
+  if (range != ByteRange::all()) return;
   written_ags_.clear();
-  committed_version_ = ++version_;
+  tail_is_unsafe_ = false;
+  committed_count_ = change_count_;
 }
 
 void FileData::note_loss(const Error& why) {
@@ -195,6 +265,7 @@ void FileData::note_loss(const Error& why) {
   }
   ++losses_.count;
   losses_.last = why;
+  path_.last_loss = fail(why);
 }
 
 }  // namespace sanfs::client

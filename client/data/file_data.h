@@ -1,6 +1,8 @@
 // The contents of one file: its size, its layout, and the bytes that are not on the devices yet.
 //
-// Reading needs a shared lease and changing needs an exclusive one, which the caller holds.
+// The caller holds the lease that `needed_to_read` or `needed_to_write` names, and for any other
+// change the whole file, alone. Other clients may be writing elsewhere in the file, so the size
+// here is only the least that it can be, unless the lease reaches from there to the end.
 //
 // What a file's last block holds past the size means nothing, since a truncation or a crash may
 // have left it. So whatever makes the file longer first zeroes the bytes that it skips there.
@@ -16,10 +18,8 @@ class FileData {
  public:
   // What one commit tells the server.
   struct Changes {
-    uint64_t version = 0;
+    uint64_t count = 0;
     uint64_t size = 0;
-    Timestamp modified;
-    Timestamp changed;
     std::vector<Extent> extents;
   };
 
@@ -30,44 +30,55 @@ class FileData {
     Error last;
   };
 
-  FileData(DataPath& path, InodeNumber inode);
+  FileData(DataPath& path, InodeNumber inode, const Holding& holding);
 
   [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] FileOffset size() const { return size_; }
-  [[nodiscard]] bool has_changes() const { return committed_version_ != version_; }
+  [[nodiscard]] const Holding& holding() const { return holding_; }
+  [[nodiscard]] bool has_changes() const { return committed_count_ != change_count_; }
   [[nodiscard]] bool is_idle() const { return !has_changes() && background_.running() == 0; }
   Losses& losses() { return losses_; }
 
   // Rises whenever what was read before may have become wrong.
   [[nodiscard]] uint64_t version() const { return version_; }
 
-  // Takes the server's word, at the start of a lease.
-  void start(uint64_t size, const wire::Layout& layout);
+  // Takes the server's word, with each grant. `afresh` if no range was held until now.
+  void learn(uint64_t size, const wire::Layout& layout, bool afresh);
 
-  // Corrects the server's attributes by the changes that it has not been told.
-  void amend(Attributes& attributes) const;
+  [[nodiscard]] Progress progress() const;
+
+  [[nodiscard]] ByteRange needed_to_read(ByteRange range) const;
+  [[nodiscard]] ByteRange needed_to_write(std::optional<FileOffset> offset, size_t size) const;
 
   // Short at the end of the file.
   Result<Slice> read(ByteRange range);
 
   // Appends if there is no `offset`. Returns where the bytes went.
   Result<ByteRange> write(std::optional<FileOffset> offset, const Slice& bytes);
-  Status resize(FileOffset size);
 
-  // Keeps a late commit from undoing a time that has been set since.
-  void override_modified(Timestamp time);
+  // The first byte from `offset` on that is data, or is in a hole. ENXIO if there is none.
+  Result<FileOffset> seek(FileOffset offset, bool data);
+
+  // These need all changes to have been committed; `resize` only if `must_commit_to_resize`.
+  Status resize(FileOffset size);
+  Status allocate(ByteRange range);
+  Status punch(ByteRange range);
+  [[nodiscard]] bool must_commit_to_resize(FileOffset size) const {
+    return size <= size_ && layout_.may_have_unwritten();
+  }
+
+  // Keeps a late commit from undoing a time that is being set.
+  void forget_modified() { modified_.reset(); }
 
   // Returns when the earlier writes to `range` are on the devices.
   Status write_back(ByteRange range = ByteRange::all());
 
   // The steps of a commit, in order, under `committing`.
   Mutex& committing() { return committing_; }
-  [[nodiscard]] Changes begin_commit() const {
-    return {version_, size_.value, modified_, changed_};
-  }
+  [[nodiscard]] Changes begin_commit() const { return {change_count_, size_.value}; }
   Status make_durable(Changes& changes);
   void mark_committed(uint64_t size, std::span<const Extent> extents);
-  void end_commit(const Changes& changes) { committed_version_ = changes.version; }
+  void end_commit(const Changes& changes) { committed_count_ = changes.count; }
 
   void return_spare_space();
 
@@ -77,13 +88,18 @@ class FileData {
   // Waits until nothing is in flight, which needs the file to have no users.
   void settle();
 
-  // Drops all that is cached, committed or not. Call right after `settle`.
-  void forget();
+  // Drops what is cached of `range`, committed or not. Call right after `settle`.
+  void forget(ByteRange range);
 
   void note_loss(const Error& why);
 
  private:
+  template <class Request>
+  Status change_layout(ByteRange range);
+
+  [[nodiscard]] ByteRange skipped_in_tail(FileOffset up_to) const;
   [[nodiscard]] BlockRange tail_to_zero(FileOffset up_to) const;
+  void put_zeros(ByteRange range);
   void extend_to(FileOffset size);
   void mark_changed();
   void write_behind(ByteRange written);
@@ -91,15 +107,17 @@ class FileData {
 
   DataPath& path_;
   InodeNumber inode_;
+  const Holding& holding_;
   FileLayout layout_;
   DirtyBytes dirty_;
   std::set<AgNumber> written_ags_;
   FileOffset size_;
   FileOffset committed_size_;
-  Timestamp modified_;
-  Timestamp changed_;
+  bool tail_is_unsafe_ = false;  // The zeros that follow the committed size could not be written.
+  std::optional<Timestamp> modified_;
   uint64_t version_ = 0;
-  uint64_t committed_version_ = 0;
+  uint64_t change_count_ = 0;
+  uint64_t committed_count_ = 0;
   size_t planning_writers_ = 0;
   Losses losses_;
   RangeLock io_lock_;

@@ -10,38 +10,76 @@ constexpr uint64_t kMostPlannedBlocks = 256 * kMiB / kBlockBytes;
 
 }  // namespace
 
-void FileLayout::learn(const wire::Layout& layout, LayoutBlock from) {
-  if (!from_wire(layout).valid()) return;
+void FileLayout::learn(const wire::Layout& layout, LayoutBlock from, const ByteRanges& leased) {
+  if (!from_wire(layout).valid() || knows_all()) return;
   striping_ = from_wire(layout);
-  const LayoutRange described{from, LayoutBlock(layout.until())};
-  for (const wire::Extent& sent : layout.extents()) {
-    const Extent extent = from_wire(sent);
-    for (const LayoutRange news : known_.gaps(extent.range.intersect(described))) {
-      mapped_.assign(news, extent.location + (news.begin - extent.range.begin));
+  RangeMap<LayoutBlock> news;
+  for (const auto& lease : leased.find()) {
+    for (const LayoutRange part : striping_.parts(lease.range)) {
+      for (const LayoutRange gap :
+           known_.gaps(part.intersect({from, LayoutBlock(layout.until())}))) {
+        news.assign(gap);
+      }
     }
   }
-  known_.assign(described);
+  for (const wire::Extent& sent : layout.extents()) {
+    const Extent extent = from_wire(sent);
+    for (const auto& [range, present] : news.find(extent.range)) {
+      (extent.unwritten ? unwritten_ : mapped_)
+          .assign(range, extent.location + (range.begin - extent.range.begin));
+    }
+  }
+  for (const auto& piece : news.find()) known_.assign(piece.range);
 }
 
 bool FileLayout::knows(BlockRange blocks) const {
-  return known_.total_length() == LayoutRange::all().length() ||
-         std::ranges::all_of(striping_.split(blocks),
-                             [&](const auto& piece) { return known_.gaps(piece.range).empty(); });
+  return knows_all() || std::ranges::all_of(striping_.split(blocks), [&](const auto& piece) {
+           return known_.covers(piece.range);
+         });
+}
+
+Status FileLayout::fetch_from(LayoutBlock from) {
+  // The answer may be older than a lease that is granted meanwhile.
+  const ByteRanges leased = holding_.readable;
+  wire::GetLayout request;
+  request.set_inode(raw(inode_));
+  request.set_from(from.value);
+  learn(TRY(path_.server.call(request)).layout(), from, leased);
+  if (known_.covers(LayoutRange::of(from, 1))) return {};
+  return fail(EIO, "the layout of inode {} was needed without its lease", raw(inode_));
 }
 
 Status FileLayout::fetch(BlockRange blocks) {
   while (!knows(blocks)) {
     for (const Striping::Piece& piece : striping_.split(blocks)) {
       const auto unknown = known_.gaps(piece.range);
-      if (unknown.empty()) continue;
-      const LayoutBlock from = unknown.front().begin;
-      wire::GetLayout request;
-      request.set_inode(raw(inode_));
-      request.set_from(from.value);
-      learn(TRY(path_.server.call(request)).layout(), from);
+      if (!unknown.empty()) TRY(fetch_from(unknown.front().begin));
     }
   }
   return {};
+}
+
+Result<FileOffset> FileLayout::seek(ByteRange bytes, bool mapped) {
+  const ByteRange whole = bytes_of(blocks_of(bytes));
+  FileOffset found = bytes.end;
+  for (uint32_t column = 0; column < striping_.columns; ++column) {
+    const LayoutRange part = striping_.beyond(column, whole.begin.value)
+                                 .intersect(striping_.within(column, found.value));
+    const LayoutBlock block = TRY(seek_in_column(part, mapped));
+    if (block < part.end) found = striping_.offset_of(block);
+  }
+  return std::max(found, bytes.begin);
+}
+
+Result<LayoutBlock> FileLayout::seek_in_column(LayoutRange range, bool mapped) {
+  while (!range.empty()) {
+    const LayoutBlock at = range.begin;
+    if (known_.piece_around(at).empty()) TRY(fetch_from(at));
+    const LayoutRange other = mapped ? mapped_.gap_around(at) : mapped_.piece_around(at);
+    if (other.empty()) break;
+    range.begin = std::min(other.end, known_.piece_around(at).end);
+  }
+  return range.begin;
 }
 
 void FileLayout::add_runs(const Places& places, BlockRange blocks, std::vector<Run>& runs) const {
@@ -62,13 +100,16 @@ std::vector<FileLayout::Run> FileLayout::mapped(BlockRange blocks) const {
 std::vector<FileLayout::Run> FileLayout::writable(BlockRange blocks) const {
   std::vector<Run> runs = mapped(blocks);
   add_runs(promised_, blocks, runs);
+  if (!unwritten_.empty()) add_runs(unwritten_, blocks, runs);
   return runs;
 }
 
 std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
   std::vector<LayoutRange> found;
   for (const LayoutRange unmapped : mapped_.gaps(range)) {
-    std::ranges::copy(promised_.gaps(unmapped), std::back_inserter(found));
+    for (const LayoutRange unowned : unwritten_.gaps(unmapped)) {
+      std::ranges::copy(promised_.gaps(unowned), std::back_inserter(found));
+    }
   }
   return found;
 }
@@ -113,10 +154,10 @@ LayoutRange FileLayout::guess_around(LayoutRange hole) const {
     guess = LayoutRange::of(hole.begin, std::max(hole.length(), std::min(so_far, most)));
   }
   if (planned_.total_length() >= kMostPlannedBlocks) guess = hole;
-  for (const Places* places : {&planned_, &promised_, &mapped_}) {
+  for (const Places* places : {&planned_, &promised_, &mapped_, &unwritten_}) {
     guess = guess.intersect(places->gap_around(hole.begin));
   }
-  return known_.gaps(guess).empty() ? guess : hole;
+  return guess.intersect(known_.piece_around(hole.begin));
 }
 
 Status FileLayout::plan_hole(LayoutRange hole) {
@@ -138,14 +179,20 @@ void FileLayout::mark_written(BlockRange blocks) {
       mapped_.assign(range, location);
       uncommitted_.assign(range, location);
     }
+    for (const auto& [range, location] : unwritten_.extract(piece.range)) {
+      mapped_.assign(range, location);
+      converted_.assign(range, location);
+    }
   }
 }
 
 std::vector<Extent> FileLayout::uncommitted_within(uint64_t size_bytes) const {
   std::vector<Extent> extents;
-  for (uint32_t column = 0; column < striping_.columns; ++column) {
-    for (const auto& [range, location] : uncommitted_.find(striping_.within(column, size_bytes))) {
+  for (const LayoutRange part : striping_.parts({FileOffset(), FileOffset(size_bytes)})) {
+    for (const auto& [range, location] : uncommitted_.find(part))
       extents.push_back({range, location});
+    for (const auto& [range, location] : converted_.find(part)) {
+      extents.push_back({range, location, true});
     }
   }
   return extents;
@@ -159,19 +206,21 @@ void FileLayout::give_up(Places& places, LayoutRange range) {
 
 void FileLayout::erase(LayoutRange range) {
   for (Places* places : {&planned_, &promised_, &uncommitted_}) give_up(*places, range);
-  mapped_.erase(range);
+  for (Places* places : {&mapped_, &unwritten_, &converted_}) places->erase(range);
 }
 
 void FileLayout::cut(uint64_t size_bytes) {
-  for (uint32_t column = 0; column < striping_.columns; ++column) {
-    erase(striping_.beyond(column, size_bytes));
-    known_.assign(striping_.beyond(column, size_bytes));
+  for (const LayoutRange part : striping_.parts(ByteRange::from(FileOffset(size_bytes)))) {
+    erase(part);
+    known_.assign(part);
   }
 }
 
-void FileLayout::forget() {
-  erase(LayoutRange::all());
-  known_.clear();
+void FileLayout::forget(ByteRange bytes) {
+  for (const LayoutRange part : striping_.parts(bytes)) {
+    erase(part);
+    known_.erase(part);
+  }
 }
 
 }  // namespace sanfs::client

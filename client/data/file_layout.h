@@ -3,11 +3,15 @@
 // A new block is first *planned*, as a guess that keeps the file in one piece; then *promised*,
 // when a write is accepted, so that no later step can run out of space; then *mapped*, once its
 // data is on the device; and at last committed. Only mapped blocks are ever read or told to the
-// server, so no one sees what a block held before.
+// server, so no one sees what a block held before. An *unwritten* block is one that the file owns
+// already, and so it goes straight to being mapped.
+//
+// Only what lies under a lease is known, since others may change the rest.
 #pragma once
 
 #include "client/data/data_path.h"
 #include "common/format/striping.h"
+#include "common/protocol/lease.h"
 
 namespace sanfs::client {
 
@@ -19,18 +23,26 @@ class FileLayout {
     Location location;
   };
 
-  FileLayout(DataPath& path, InodeNumber inode) : path_(path), inode_(inode) {}
+  FileLayout(DataPath& path, InodeNumber inode, const Holding& holding)
+      : path_(path), inode_(inode), holding_(holding) {}
 
   [[nodiscard]] const Striping& striping() const { return striping_; }
 
   // Takes in the server's word on the parts that are not known yet.
-  void learn(const wire::Layout& layout, LayoutBlock from = {});
+  void learn(const wire::Layout& layout) { learn(layout, {}, holding_.readable); }
   [[nodiscard]] bool knows(BlockRange blocks) const;
   Status fetch(BlockRange blocks);
 
   // These need the blocks to be known.
   [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const;
   [[nodiscard]] std::vector<Run> writable(BlockRange blocks) const;
+
+  // The first byte of `bytes` whose block is mapped, or is not. Its end if there is none.
+  Result<FileOffset> seek(ByteRange bytes, bool mapped);
+
+  [[nodiscard]] bool may_have_unwritten() const {
+    return !knows_all() || !unwritten_.empty() || !converted_.empty();
+  }
 
   // Promises what has been planned of `blocks`, without waiting. True if all are now writable.
   bool try_promise(BlockRange blocks);
@@ -41,7 +53,9 @@ class FileLayout {
   void mark_written(BlockRange blocks);
 
   [[nodiscard]] std::vector<Extent> uncommitted_within(uint64_t size_bytes) const;
-  void mark_committed(const Extent& extent) { uncommitted_.erase(extent.range); }
+  void mark_committed(const Extent& extent) {
+    (extent.unwritten ? converted_ : uncommitted_).erase(extent.range);
+  }
 
   // Those that the server does not count yet.
   [[nodiscard]] uint64_t new_blocks() const {
@@ -52,11 +66,15 @@ class FileLayout {
   void cut(uint64_t size_bytes);
   void drop_plans() { give_up(planned_, LayoutRange::all()); }
   void drop_promises() { give_up(promised_, LayoutRange::all()); }
-  void forget();
+  void forget(ByteRange bytes);
 
  private:
   using Places = RangeMap<LayoutBlock, Location>;
 
+  void learn(const wire::Layout& layout, LayoutBlock from, const ByteRanges& leased);
+  [[nodiscard]] bool knows_all() const { return known_.covers(LayoutRange::all()); }
+  Status fetch_from(LayoutBlock from);
+  Result<LayoutBlock> seek_in_column(LayoutRange range, bool mapped);
   void add_runs(const Places& places, BlockRange blocks, std::vector<Run>& runs) const;
   [[nodiscard]] std::vector<LayoutRange> holes(LayoutRange range) const;
   [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
@@ -67,12 +85,15 @@ class FileLayout {
 
   DataPath& path_;
   InodeNumber inode_;
+  const Holding& holding_;
   Striping striping_;
   RangeMap<LayoutBlock> known_;
   Places planned_;
   Places promised_;
   Places mapped_;
-  Places uncommitted_;  // A part of `mapped_`.
+  Places unwritten_;
+  Places uncommitted_;  // The parts of `mapped_` that were promised,
+  Places converted_;    // and that the server still takes for unwritten.
   Mutex planning_;
 };
 

@@ -3,7 +3,7 @@
 namespace sanfs::client {
 namespace {
 
-constexpr uint64_t kChunkBytes = kMiB;
+constexpr uint64_t kChunkBytes = Portion::kUnitBytes;  // So none reaches past a lease.
 constexpr uint64_t kWindowBytes = 8 * kMiB;
 constexpr uint64_t kShortestStreakBytes = 128 * kKiB;
 constexpr Duration kKeepTime = 1s;
@@ -62,7 +62,8 @@ void ReadAhead::fetch(ByteRange range) {
 
 void ReadAhead::fetch_beyond(FileOffset position) {
   const FileOffset until =
-      std::min(file_.size(), position + std::min(2 * streak_bytes_, kWindowBytes));
+      std::min({file_.size(), file_.holding().readable.piece_around(position).end,
+                position + std::min(2 * streak_bytes_, kWindowBytes)});
   while (chunks_.back()->range.end < until && !path_.read_ahead.exhausted()) {
     const FileOffset begin = chunks_.back()->range.end;
     fetch({begin, std::min(file_.size(), begin + (kChunkBytes - (begin.value % kChunkBytes)))});

@@ -28,8 +28,7 @@ std::vector<Transfer> plan_transfers(const DirtyBytes& dirty) {
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
     gathered.assign(blocks_of(range));
-    const BlockRange whole{FileBlock(blocks_for(range.begin.value)),
-                           FileBlock(range.end.value / kBlockBytes)};
+    const BlockRange whole = blocks_within(range);
     if (whole.empty()) continue;
     const Buffer start = buffer + (bytes_of(whole).begin - range.begin);
     const uint64_t enough = std::min(kSmallestUncopiedBytes, dirty.total_length());
@@ -44,7 +43,7 @@ std::vector<Transfer> plan_transfers(const DirtyBytes& dirty) {
 Result<Buffer> stage(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                      BlockRange blocks) {
   const ByteRange bytes = bytes_of(blocks);
-  const Buffer buffer = path.buffers.allocate(bytes.length());
+  Buffer buffer = path.buffers.allocate(bytes.length());
   RangeMap<FileBlock> partial;
   for (const ByteRange gap : dirty.gaps(bytes)) {
     if (gap.begin < size) partial.assign(blocks_of(gap));

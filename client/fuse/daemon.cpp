@@ -31,8 +31,9 @@ void Daemon::detach(const std::string& program) {
   ::setsid();
   std::ignore = ::chdir("/");
   const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    ::dup2(nothing.get(), stream);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (nothing) ::dup2(nothing.get(), stream);
+  }
   std::ignore = ::write(ready_.get(), "", 1);
 }
 

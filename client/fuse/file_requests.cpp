@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include "client/fuse/handshake.h"
 #include "client/fuse/requests.h"
 
@@ -16,120 +14,119 @@ bool skips_page_cache(const Context& context, const Inode& file, int flags) {
 }
 
 void open_handle(Context& context, Inode& file, fuse_file_info& handle) {
-  const int access = handle.flags & O_ACCMODE;
   handle.fh = ++context.last_handle;
   handle.direct_io = skips_page_cache(context, file, handle.flags);
   handle.keep_cache = true;
-  handle.noflush = access == O_RDONLY;
-  context.open_files[handle.fh] = std::make_unique<OpenFile>(context.session, file);
-  if (access != O_WRONLY) context.caches.note_opened(file);
+  const auto opened = context.handles.try_emplace(handle.fh, context.session, file, handle.flags);
+  if (opened.first->second.access() == O_RDWR) ++context.caches.pages(file).mappable_handles;
 }
 
 // Out of the table first, since destroying it may wait.
-void close_handle(Context& context, uint64_t handle) { context.open_files.extract(handle); }
+void close_handle(Context& context, uint64_t number) {
+  const auto closed = context.handles.extract(number);
+  const Context::Handle& handle = closed.mapped();
+  if (handle.access() == O_RDWR) --context.caches.pages(handle.file.inode()).mappable_handles;
+}
+
+// From now on any page may be dirtied, so none may stay that was filled under a lesser lease.
+void drop_unwritable_pages(Context& context, const Inode& file) {
+  for (const ByteRange range : file.holding.writable.gaps(ByteRange::all())) {
+    context.caches.pages(file).drop(blocks_of(range));
+  }
+}
 
 void on_open(fuse_req_t request, fuse_ino_t number, fuse_file_info* opening) {
   serve(request, [=, handle = *opening](Context& context) mutable -> Status {
     Inode& file = context.caches.inode(number);
-    TRY(context.caches.refresh(file));
+    TRY(context.session.path.server.connected());
+    file.became_usable.wait([&] { return file.recall == Inode::Recall::kNone; });
     open_handle(context, file, handle);
+    if ((handle.flags & O_ACCMODE) == O_RDWR) drop_unwritable_pages(context, file);
     if (fuse_reply_open(request, &handle) != 0) close_handle(context, handle.fh);
     return {};
   });
 }
 
+// Whether the caller may open it in any way, as far as that can be told without the kernel.
+bool is_plainly_open_to(fuse_req_t request, const Attributes& file) {
+  constexpr uint32_t kReadAndWrite = S_IRUSR | S_IWUSR;
+  return file.is_file() && file.user == fuse_req_ctx(request)->uid &&
+         (file.mode & (kReadAndWrite | S_ISUID | S_ISGID)) == kReadAndWrite &&
+         file.extended_bytes == 0;
+}
+
+// Another client may have made the name since the kernel looked. The kernel takes whatever we
+// answer for a new file and checks nothing, so in any doubt ESTALE makes it look again, which it
+// does once.
+Result<Pin> create_or_find(fuse_req_t request, Inode& directory, const std::string& name,
+                           mode_t mode, int flags) {
+  Session& session = context_of(request).session;
+  while (true) {
+    auto made = session.names.create(directory, name, new_inode(request, mode));
+    if (made || made.error().code != EEXIST || (flags & O_EXCL) != 0) return made;
+    auto found = session.names.lookup(directory, name);
+    if (!found && found.error().code == ENOENT) continue;
+    if (found && !is_plainly_open_to(request, (*found)->reported)) return fail(ESTALE);
+    return found;
+  }
+}
+
 void on_create(fuse_req_t request, fuse_ino_t parent, const char* text, mode_t mode,
                fuse_file_info* opening) {
-  serve(request,
-        [=, name = std::string(text), handle = *opening](Context& context) mutable -> Status {
-          Inode& directory = context.caches.inode(parent);
-          auto made = context.session.names.create(directory, name, new_inode(request, mode));
-          // Another client was first. This makes the kernel look again, and check the permissions.
-          if (!made && made.error().code == EEXIST && (handle.flags & O_EXCL) == 0)
-            return fail(ESTALE);
-          const Pin file = TRY(std::move(made));
-          fuse_entry_param entry = context.caches.give(directory, name, *file);
-          entry.attr_timeout = 0;
-          open_handle(context, *file, handle);
-          if (fuse_reply_create(request, &entry, &handle) != 0) {
-            close_handle(context, handle.fh);
-            context.caches.forget(entry.ino, 1);
-          }
-          return {};
-        });
-}
-
-void on_read(fuse_req_t request, fuse_ino_t /*number*/, size_t size, off_t offset,
-             fuse_file_info* handle) {
-  serve(request, [=, handle = handle->fh](Context& context) -> Status {
-    const auto slices = TRY(context.open_files.at(handle)->read(FileOffset(offset), size));
-    std::vector<iovec> parts;
-    parts.reserve(slices.size());
-    for (const Slice& slice : slices) parts.push_back({slice.buffer.data(), slice.size});
-    fuse_reply_iov(request, parts.data(), static_cast<int>(parts.size()));
+  const std::string name = text == kTemporaryName ? "" : text;
+  serve(request, [=, handle = *opening](Context& context) mutable -> Status {
+    Inode& directory = context.caches.inode(parent);
+    const Pin file = TRY(create_or_find(request, directory, name, mode, handle.flags));
+    const bool is_untouched = file->holding.permits(kWritingAll) && file->attributes().size == 0;
+    if (!is_untouched) {
+      if ((handle.flags & O_TRUNC) != 0) TRY(context.session.properties.resize(*file, 0));
+      context.caches.drop_data(*file, kWritingAll);
+    }
+    fuse_entry_param entry = context.caches.give(directory, name, *file);
+    entry.attr_timeout = 0;
+    if (name.empty()) entry.attr.st_nlink = 1;  // The kernel takes one away.
+    open_handle(context, *file, handle);
+    if (fuse_reply_create(request, &entry, &handle) != 0) {
+      close_handle(context, handle.fh);
+      context.caches.forget(entry.ino, 1);
+    }
     return {};
   });
 }
 
-// The kernel does this itself only for writes through the page cache.
-Status drop_privileges(Context& context, Inode& file) {
-  const uint32_t mode = TRY(context.session.names.attributes(file)).mode;
-  const uint32_t privileges = mode & ((mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
-  if (privileges == 0) return {};
-  TRY(context.session.names.change_attributes(file, {.mode = mode & ~privileges}));
-  context.caches.drop_attributes(raw(file.number));
-  return {};
-}
-
-OpenFile::Reach reach_of(int flags) {
-  if ((flags & O_DSYNC) != 0) return OpenFile::Reach::kDurable;
-  return (flags & O_DIRECT) != 0 ? OpenFile::Reach::kDevice : OpenFile::Reach::kMemory;
-}
-
-void on_write(fuse_req_t request, fuse_ino_t /*number*/, const char* data, size_t size,
-              off_t offset, fuse_file_info* writing) {
-  Slice bytes = context_of(request).pump.keep(std::as_bytes(std::span(data, size)));
-  serve(request, [=, bytes = std::move(bytes), handle = *writing](Context& context) -> Status {
-    OpenFile& file = *context.open_files.at(handle.fh);
-    const bool from_mapping = handle.writepage != 0;
-    if (!from_mapping && fuse_req_ctx(request)->uid != 0)
-      TRY(drop_privileges(context, file.inode()));
-    // The kernel's idea of where the file ends may be stale.
-    const bool appends = !from_mapping && (handle.flags & O_APPEND) != 0;
-    TRY(file.write(appends ? std::nullopt : std::optional(FileOffset(offset)), bytes,
-                   reach_of(handle.flags)));
-    fuse_reply_write(request, size);
-    return {};
-  });
-}
-
-void on_flush(fuse_req_t request, fuse_ino_t /*number*/, fuse_file_info* handle) {
-  serve(request, [=, handle = handle->fh](Context& context) {
-    return reply_done(request, context.open_files.at(handle)->check_losses());
+void on_flush(fuse_req_t request, fuse_ino_t /*number*/, fuse_file_info* closing) {
+  serve(request, [=, closing = *closing](Context& context) -> Status {
+    Context::Handle& handle = context.handles.at(closing.fh);
+    TRY(context.session.locks.release_owner(handle.file.inode().number, closing.lock_owner));
+    return reply_done(request, handle.access() == O_RDONLY ? Status() : handle.file.check_losses());
   });
 }
 
 void on_fsync(fuse_req_t request, fuse_ino_t /*number*/, int /*data_only*/,
               fuse_file_info* handle) {
   serve(request, [=, handle = handle->fh](Context& context) {
-    return reply_done(request, context.open_files.at(handle)->sync());
+    return reply_done(request, context.file(handle).sync());
   });
 }
 
 void on_release(fuse_req_t request, fuse_ino_t /*number*/, fuse_file_info* handle) {
   serve(request, [=, handle = handle->fh](Context& context) {
+    const InodeNumber inode = context.file(handle).inode().number;
+    Status unlocked = context.session.locks.release_handle(inode, handle);
     close_handle(context, handle);
-    return reply_done(request, {});
+    return reply_done(request, std::move(unlocked));
   });
 }
 
 }  // namespace
 
+Context::Handle::Handle(Session& client, Inode& inode, int open_flags)
+    : file(client, inode, (open_flags & O_ACCMODE) == O_RDONLY ? Access::kRead : Access::kWrite),
+      flags(open_flags) {}
+
 void add_file_requests(fuse_lowlevel_ops& table) {
   table.open = on_open;
   table.create = on_create;
-  table.read = on_read;
-  table.write = on_write;
   table.flush = on_flush;
   table.fsync = on_fsync;
   table.release = on_release;

@@ -7,8 +7,8 @@
 namespace sanfs::client {
 namespace {
 
-constexpr unsigned kMostBackgroundRequests = 4096;
-constexpr uint64_t kOwnFlags = FUSE_INIT_EXT | FUSE_PARALLEL_DIROPS | kDirectIoAllowsMapping;
+constexpr uint64_t kOwnFlags =
+    FUSE_INIT_EXT | FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2 | kDirectIoAllowsMapping;
 
 // The first reply is the one to INIT. Every later one passes through, on whichever thread.
 ssize_t write_reply(int device, iovec* parts, int count, void* user_data) {
@@ -29,9 +29,10 @@ ssize_t read_request(int device, void* into, size_t size, void* /*user_data*/) {
 }  // namespace
 
 void choose_capabilities(void* /*context*/, fuse_conn_info* connection) {
-  connection->want =
-      connection->capable & (FUSE_CAP_ASYNC_DIO | FUSE_CAP_ASYNC_READ | FUSE_CAP_AUTO_INVAL_DATA |
-                             FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_READDIRPLUS);
+  connection->want = connection->capable &
+                     (FUSE_CAP_ASYNC_DIO | FUSE_CAP_ASYNC_READ | FUSE_CAP_DONT_MASK |
+                      FUSE_CAP_EXPLICIT_INVAL_DATA | FUSE_CAP_FLOCK_LOCKS | FUSE_CAP_POSIX_ACL |
+                      FUSE_CAP_POSIX_LOCKS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_READDIRPLUS);
   connection->max_write = kMiB;
   connection->max_background = kMostBackgroundRequests;
   connection->congestion_threshold = kMostBackgroundRequests;
@@ -50,6 +51,11 @@ uint64_t offered_flags(Bytes request) {
   const auto& init = *reinterpret_cast<const Init*>(request.data());
   if (request.size() < sizeof(Init) || init.header.opcode != FUSE_INIT) return 0;
   return init.body.flags | (uint64_t{init.body.flags2} << 32);
+}
+
+void translate_request(MutableBytes request) {
+  auto& header = *reinterpret_cast<fuse_in_header*>(request.data());
+  if (header.opcode == FUSE_TMPFILE) header.opcode = FUSE_CREATE;
 }
 
 }  // namespace sanfs::client

@@ -20,8 +20,6 @@ constexpr uint64_t kStatBlockBytes = 512;
 
 timespec to_timespec(Timestamp time) { return {time.seconds, time.nanoseconds}; }
 
-}  // namespace
-
 struct stat stat_of(const Inode& inode) {
   const Attributes attributes = inode.attributes();
   struct stat status{};
@@ -40,94 +38,144 @@ struct stat stat_of(const Inode& inode) {
   return status;
 }
 
-KernelCaches::KernelCaches(UringLoop& loop, Session& session, fuse_session* kernel)
-    : loop_(loop),
-      session_(session),
-      kernel_(kernel),
-      attribute_thread_(loop),
+}  // namespace
+
+KernelCaches::KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
+                           fuse_session* kernel)
+    : session_(session),
+      top_(top.number),
+      pump_(pump),
       name_thread_(loop),
-      page_thread_(loop),
-      notifications_(loop) {
+      notifier_(loop, kernel) {
+  known_[FUSE_ROOT_ID] = {.pin = session.inodes.pin(top), .lookups = 1};
+}
+
+// The kernel fixes the id of what is mounted, so that and the root swap numbers.
+fuse_ino_t KernelCaches::id_of(InodeNumber number) const {
   static_assert(raw(kRootInode) == FUSE_ROOT_ID);
-  known_[FUSE_ROOT_ID] = {.pin = session.inodes.pin(session.root()), .lookups = 1};
+  if (number == top_) return FUSE_ROOT_ID;
+  return raw(number == kRootInode ? top_ : number);
+}
+
+KernelPages& KernelCaches::pages(const Inode& file) {
+  auto& pages = known_.at(id_of(file.number)).pages;
+  if (!pages) pages = std::make_shared<KernelPages>(notifier_, id_of(file.number));
+  return *pages;
+}
+
+std::shared_ptr<KernelPages> KernelCaches::pages_if_any(const Inode& file) const {
+  const auto known = known_.find(id_of(file.number));
+  return known == known_.end() ? nullptr : known->second.pages;
 }
 
 fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, Inode& inode) {
-  Known& known = known_[raw(inode.number)];
+  Known& known = known_[id_of(inode.number)];
   if (known.lookups++ == 0) known.pin = session_.inodes.pin(inode);
-  const Instant now = loop_.now();
+  const Instant now = notifier_.loop.now();
   const bool keeps_name = inode.holds(Lease::kNamed) &&
                           directory.recalled_at < now - kContendedTime &&
                           session_.inodes.find({directory.number, name}) == &inode;
   if (keeps_name) known.names_expire = now + kTimeout + kTimeoutSlack;
-  return {.ino = raw(inode.number),
-          .attr = stat_of(inode),
+  return {.ino = id_of(inode.number),
+          .attr = describe(inode),
           .attr_timeout = attribute_timeout(inode),
           .entry_timeout = keeps_name ? kTimeoutSeconds : 0};
 }
 
-void KernelCaches::forget(fuse_ino_t number, uint64_t count) {
-  const auto known = known_.find(number);
+struct stat KernelCaches::describe(const Inode& inode) {
+  const struct stat status = stat_of(inode);
+  if (!inode.holds(Lease::kShared)) {
+    auto& least = known_.at(id_of(inode.number)).unleased_size;
+    least = std::min<uint64_t>(least.value_or(status.st_size), status.st_size);
+  }
+  return status;
+}
+
+double KernelCaches::attribute_timeout(const Inode& inode) {
+  return inode.holds(Lease::kShared) ? kTimeoutSeconds : 0;
+}
+
+void KernelCaches::forget(fuse_ino_t id, uint64_t count) {
+  const auto known = known_.find(id);
   if (known == known_.end()) return;
   known->second.lookups -= std::min(count, known->second.lookups);
   if (known->second.lookups == 0) known_.erase(known);
 }
 
-double KernelCaches::attribute_timeout(const Inode& inode) const {
-  return inode.holds(Lease::kShared) && !sweeping_.contains(raw(inode.number)) ? kTimeoutSeconds
-                                                                               : 0;
+uint64_t KernelCaches::count_attribute_drops(const Inode& file) const {
+  return known_.at(id_of(file.number)).attribute_drops;
 }
 
-Status KernelCaches::refresh(Inode& inode) {
-  const auto swept = [&] { return !sweeping_.contains(raw(inode.number)); };
-  do {
-    notified_.wait(swept);
-    TRY(session_.names.attributes(inode));
-  } while (!swept());
-  return {};
+// If the kernel took an older size after these pages, it would zero what they hold past it.
+void KernelCaches::before_fill(const Inode& file) {
+  const auto size = known_.at(id_of(file.number)).unleased_size;
+  if (size && FileOffset(*size) < file.data->size()) drop_attributes(file);
 }
 
-void KernelCaches::invalidate(const Inode& inode, Lease keep) {
-  const fuse_ino_t number = raw(inode.number);
-  const auto known = known_.find(number);
-  if (known == known_.end()) return;
-  const Instant names_expire = known->second.names_expire;
-  if (known->second.may_have_pages) sweep_pages(number);
-  drop_attributes(number);
-  if (keep < Lease::kNamed) drop_names(inode.names, names_expire);
+// A short reply tells the kernel that the file has shrunk, unless an invalidation came in between.
+// Then it keeps the old size and pages of zeros, and must be made to ask again.
+void KernelCaches::after_short_fill(const Inode& file, BlockRange filled, uint64_t drops_before) {
+  const auto known = known_.find(id_of(file.number));
+  if (known == known_.end() || known->second.attribute_drops == drops_before) return;
+  known->second.pages->drop(filled);
 }
 
 // Between our reply to a first lookup and its arrival, the kernel does not know the inode yet.
-void KernelCaches::drop_attributes(fuse_ino_t number) {
-  const auto drop = [&] { return fuse_lowlevel_notify_inval_inode(kernel_, number, -1, 0); };
-  while (mounted_ && known_.contains(number) && attribute_thread_.run(drop) == -ENOENT) {
-    loop_.sleep(100us);
+void KernelCaches::drop_attributes(const Inode& inode) {
+  const fuse_ino_t id = id_of(inode.number);
+  const auto drop = [&] { return fuse_lowlevel_notify_inval_inode(notifier_.kernel, id, -1, 0); };
+  if (const auto known = known_.find(id); known != known_.end()) {
+    known->second.unleased_size.reset();
+    ++known->second.attribute_drops;
+  }
+  while (mounted_ && known_.contains(id) && notifier_.threads.run(drop) == -ENOENT) {
+    notifier_.loop.sleep(100us);
   }
 }
 
-void KernelCaches::sweep_pages(fuse_ino_t number) {
-  sweeping_.insert(number);
-  notifications_.spawn([this, number] {
-    page_thread_.run([&] { return fuse_lowlevel_notify_inval_inode(kernel_, number, 0, 0); });
-    sweeping_.erase(sweeping_.find(number));
-    notified_.notify_all();
+void KernelCaches::collect_stores(const Inode& file) { drop_data(file, kReadingAll); }
+
+void KernelCaches::drop_data(const Inode& file, Portion taken) {
+  const auto pages = pages_if_any(file);
+  if (!pages || !(taken.writing || pages->may_be_dirty())) return;
+  pages->drop(blocks_of(taken.range));
+  // Before Linux 6.16, a drop does not wait for a page that was already on its way to us.
+  if (pages->may_be_dirty()) catch_up();
+}
+
+void KernelCaches::drop_metadata(const Inode& inode, Lease keep) {
+  const auto known = known_.find(id_of(inode.number));
+  if (known == known_.end()) return;
+  const Instant names_expire = known->second.names_expire;
+  if (inode.holding.lease == Lease::kShared) drop_attributes(inode);
+  if (keep < Lease::kNamed) drop_names(inode.names, names_expire);
+}
+
+// Names and attributes run out by themselves.
+void KernelCaches::distrust_all() {
+  std::vector<std::shared_ptr<KernelPages>> files;
+  for (const auto& [id, known] : known_) {
+    if (known.pages && mounted_) files.push_back(known.pages);
+  }
+  notifier_.pending.spawn([files = std::move(files)] {
+    for (const auto& pages : files) pages->drop(BlockRange::all());
   });
 }
 
 // An expired name is dropped too, or the kernel would keep a removed file's inode, and its space.
 void KernelCaches::drop_names(std::vector<Name> names, Instant expiry) {
   const auto dropped = std::make_shared<bool>(false);
-  notifications_.spawn([this, dropped, names = std::move(names)] {
+  notifier_.pending.spawn([this, dropped, names = std::move(names)] {
     for (const Name& name : names) {
       name_thread_.run([&] {
-        return fuse_lowlevel_notify_inval_entry(kernel_, raw(name.directory), name.name.c_str(),
-                                                name.name.size());
+        return fuse_lowlevel_notify_inval_entry(notifier_.kernel, id_of(name.directory),
+                                                name.name.c_str(), name.name.size());
       });
     }
     *dropped = true;
-    notified_.notify_all();
+    names_dropped_.notify_all();
   });
-  notified_.wait_for(loop_, expiry - loop_.now(), [&] { return *dropped; });
+  names_dropped_.wait_for(notifier_.loop, expiry - notifier_.loop.now(), [&] { return *dropped; });
 }
 
 }  // namespace sanfs::client

@@ -1,79 +1,84 @@
 // What the kernel remembers of this mount, and how a recall takes it back.
 //
 // The kernel's locks come before ours: dropping a name waits for any request in its directory, and
-// dropping a page waits for the read that fills it. That request may itself be waiting for the
-// lease that is being recalled. So a recall waits for neither without a bound:
+// that request may itself be waiting for the lease that is being recalled. So:
 //
 // - Attributes are dropped at once, which never blocks.
 // - A name is dropped, or else outwaited, since none is given out for longer than a second.
-// - Pages are swept in the background. The kernel asks for a file's attributes before it reads a
-//   cached page, and is not answered until the sweep has ended.
+// - Pages are dropped as kernel_pages.h explains.
 #pragma once
 
-#include <fuse_lowlevel.h>
-
 #include "client/core/session.h"
-#include "client/fuse/side_thread.h"
+#include "client/fuse/kernel_pages.h"
+#include "client/fuse/request_pump.h"
 
 namespace sanfs::client {
 
-struct stat stat_of(const Inode& inode);
-
 class KernelCaches final : public UpperCache {
  public:
-  KernelCaches(UringLoop& loop, Session& session, fuse_session* kernel);
+  // `top` is the directory that is mounted.
+  KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
+               fuse_session* kernel);
   KernelCaches(const KernelCaches&) = delete;
   KernelCaches& operator=(const KernelCaches&) = delete;
   ~KernelCaches() override = default;
 
   // The kernel names only inodes that it has been given and has not forgotten.
-  Inode& inode(fuse_ino_t number) { return *known_.at(number).pin; }
+  Inode& inode(fuse_ino_t id) { return *known_.at(id).pin; }
+  KernelPages& pages(const Inode& file);
 
-  // Describes `inode` for a reply, which must be sent without a wait, and counts it as given.
+  // These describe `inode` for a reply, which must be sent without a wait. `give` counts it as
+  // given.
   fuse_entry_param give(Inode& directory, const std::string& name, Inode& inode);
-  void forget(fuse_ino_t number, uint64_t count);
+  struct stat describe(const Inode& inode);
+  [[nodiscard]] static double attribute_timeout(const Inode& inode);
 
-  // In seconds, for a reply that is sent without a wait.
-  [[nodiscard]] double attribute_timeout(const Inode& inode) const;
+  void forget(fuse_ino_t id, uint64_t count);
 
-  void note_opened(const Inode& file) { known_.at(raw(file.number)).may_have_pages = true; }
+  // The kernel's idea of a file's size must not lag behind its pages. A request that fills some
+  // counts first, and calls the other two around its reply.
+  [[nodiscard]] uint64_t count_attribute_drops(const Inode& file) const;
+  void before_fill(const Inode& file);
+  void after_short_fill(const Inode& file, BlockRange filled, uint64_t drops_before);
 
-  // Returns when the inode's attributes are current and no stale page of it is left.
-  Status refresh(Inode& inode);
+  void drop_attributes(const Inode& inode);
 
-  void drop_attributes(fuse_ino_t number);
-  void invalidate(const Inode& inode, Lease keep) override;
+  // Makes the stores through mappings of `file` reach us.
+  void collect_stores(const Inode& file);
+
+  void drop_data(const Inode& file, Portion taken) override;
+  void drop_metadata(const Inode& inode, Lease keep) override;
+  void distrust_all() override;
+  void catch_up() override { pump_.catch_up(); }
 
   // The kernel has dropped everything.
   void on_unmounted() { mounted_ = false; }
 
   // Requests must still be answered meanwhile.
-  void wait_for_notifications() { notifications_.join(); }
+  void wait_for_notifications() { notifier_.pending.join(); }
 
  private:
   struct Known {
     Pin pin;
     uint64_t lookups = 0;
     Instant names_expire;
-    bool may_have_pages = false;
+    std::shared_ptr<KernelPages> pages;
+    std::optional<uint64_t> unleased_size;  // The least in a reply that no recall would overtake.
+    uint64_t attribute_drops = 0;
   };
 
-  void sweep_pages(fuse_ino_t number);
+  [[nodiscard]] fuse_ino_t id_of(InodeNumber number) const;
+  [[nodiscard]] std::shared_ptr<KernelPages> pages_if_any(const Inode& file) const;
   void drop_names(std::vector<Name> names, Instant expiry);
 
-  UringLoop& loop_;
   Session& session_;
-  fuse_session* kernel_;
+  InodeNumber top_;
+  RequestPump& pump_;
   bool mounted_ = true;
   std::unordered_map<fuse_ino_t, Known> known_;
-  std::unordered_multiset<fuse_ino_t> sweeping_;
-  Condition notified_;
-
-  // One each, so that none queues behind another kind that waits for it.
-  SideThread attribute_thread_;
+  Condition names_dropped_;
   SideThread name_thread_;
-  SideThread page_thread_;
-  TaskGroup notifications_;
+  Notifier notifier_;
 };
 
 }  // namespace sanfs::client

@@ -51,13 +51,13 @@ Result<int> mount(const Arguments& arguments) {
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = sanfs::client::kProgram,
-      .synopsis = "HOST[:PORT][,HOST...]:/ MOUNTPOINT [-f] [-o OPTIONS]",
+      .synopsis = "HOST[:PORT][,HOST...]:/[DIRECTORY] MOUNTPOINT [-f] [-o OPTIONS]",
       .description =
           "Mounts the filesystem that HOST serves, and returns once the mount works.\n\n"
           "options:\n"
           "  key=FILE          the cluster key, if it is not where mkmds puts it\n"
           "  devices=GLOB,...  the AGs' devices, in place of a scan\n"
-          "  ro, noexec, suid, dev, sync, allow_other and the other generic ones\n\n"
+          "  ro, noatime, suid, dev, sync, allow_other and the other generic ones\n\n"
           "example: mount.sanfs mds1:/ /mnt/scratch -o key=/etc/sanfs/scratch.key",
       .flags_file = __FILE__,
       .fewest_arguments = 2,

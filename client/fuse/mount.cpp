@@ -28,7 +28,10 @@ Result<Kernel> new_kernel_session(const MountOptions& options, ContextSlot& cont
   }
   fuse_lowlevel_ops table{.init = choose_capabilities};
   add_name_requests(table);
+  add_attribute_requests(table);
   add_file_requests(table);
+  add_data_requests(table);
+  add_lock_requests(table);
   Kernel kernel(fuse_session_new(&arguments, &table, sizeof(table), &context),
                 fuse_session_destroy);
   fuse_opt_free_args(&arguments);
@@ -44,6 +47,14 @@ int try_mount(const std::string& mountpoint) {
   std::ofstream(fmt::format("/sys/class/bdi/0:{}/read_ahead_kb", minor(status.st_dev)))
       << kKernelReadAheadKiB;
   return 0;
+}
+
+Result<Pin> find_top(Session& session, const std::string& path) {
+  auto top = session.find(path);
+  if (top && (*top)->reported.is_directory()) return top;
+  const int code = top ? ENOTDIR : top.error().code;
+  std::ignore = session.leave();
+  return fail_system(code, "cannot mount " + path);
 }
 
 }  // namespace
@@ -71,13 +82,15 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
   };
   const StopSignals signals(loop, end);
 
+  const Pin top = TRY(find_top(session, options.directory));
+  session.access_times.set_policy(options.access_times);
   ContextSlot context;
   const Kernel kernel = TRY(new_kernel_session(options, context));
   if (fuse_session_mount(kernel.get(), mountpoint.c_str()) != 0) {
     return fail(EPERM, "cannot mount on {}", mountpoint);
   }
   extend_handshake(kernel.get());
-  context = std::make_unique<Context>(loop, session, kernel.get());
+  context = std::make_unique<Context>(loop, session, *top, kernel.get());
   session.leases.set_upper_cache(&context->caches);
   TaskGroup pumping(loop);
   pumping.spawn([&] {

@@ -29,12 +29,13 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
   if (path == std::string::npos) {
     return fail(EINVAL, "'{}' is not a filesystem; write HOST:/ or HOST:PORT:/", source);
   }
-  if (source.find_first_not_of('/', path + 1) != std::string::npos) {
-    return fail(ENOTSUP, "only the root can be mounted; write {}/", source.substr(0, path + 1));
-  }
-  MountOptions parsed{.source = source,
-                      .servers = TRY(Address::parse_list(source.substr(0, path)))};
+  MountOptions parsed{
+      .source = source,
+      .servers = TRY(Address::parse_list(source.substr(0, path))),
+      .directory = std::filesystem::path(source.substr(path + 1)).lexically_normal()};
 
+  bool keeps_times = true;
+  bool read_only = false;
   bool in_devices = false;  // Its patterns are separated by commas, as the options are.
   for (const std::string& option : split_list(options)) {
     const std::string value = option.substr(option.find('=') + 1);
@@ -48,7 +49,12 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
     } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
       return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
     }
+    if (option == "noatime" || option == "atime" || option == "relatime")
+      keeps_times = option != "noatime";
+    if (option == "ro" || option == "rw") read_only = option == "ro";
+    if (option == "nodiratime") parsed.access_times.of_directories = false;
   }
+  parsed.access_times.of_files = keeps_times && !read_only;
   return parsed;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/core/access_times.h"
 #include "common/net/address.h"
 
 namespace sanfs::client {
@@ -8,11 +9,13 @@ namespace sanfs::client {
 struct MountOptions {
   std::string source;
   std::vector<Address> servers;
+  std::string directory;
+  AccessTimes::Policy access_times;
   std::string key_file;
   std::vector<std::string> device_patterns;
   std::vector<std::string> kernel_options;
 
-  // `source` is "HOST[:PORT][,HOST...]:/", and `options` is what follows -o.
+  // `source` is "HOST[:PORT][,HOST...]:/[DIRECTORY]", and `options` is what follows -o.
   static Result<MountOptions> parse(const std::string& source, const std::string& options);
 };
 

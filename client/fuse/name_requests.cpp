@@ -25,49 +25,7 @@ void on_forget(fuse_req_t request, fuse_ino_t number, uint64_t count) {
   fuse_reply_none(request);
 }
 
-void on_getattr(fuse_req_t request, fuse_ino_t number, fuse_file_info* /*file*/) {
-  serve(request, [=](Context& context) -> Status {
-    Inode& inode = context.caches.inode(number);
-    TRY(context.caches.refresh(inode));
-    const struct stat status = stat_of(inode);
-    fuse_reply_attr(request, &status, context.caches.attribute_timeout(inode));
-    return {};
-  });
-}
-
-AttributeChanges changes_of(const struct stat& wanted, int fields, Timestamp now) {
-  const auto has = [&](int field) { return (fields & field) != 0; };
-  const auto time = [&](const timespec& given, int now_field) {
-    return has(now_field) ? now : Timestamp{given.tv_sec, static_cast<uint32_t>(given.tv_nsec)};
-  };
-  AttributeChanges changes;
-  if (has(FUSE_SET_ATTR_MODE)) changes.mode = wanted.st_mode;
-  if (has(FUSE_SET_ATTR_UID)) changes.user = wanted.st_uid;
-  if (has(FUSE_SET_ATTR_GID)) changes.group = wanted.st_gid;
-  if (has(FUSE_SET_ATTR_ATIME)) changes.accessed = time(wanted.st_atim, FUSE_SET_ATTR_ATIME_NOW);
-  if (has(FUSE_SET_ATTR_MTIME)) changes.modified = time(wanted.st_mtim, FUSE_SET_ATTR_MTIME_NOW);
-  return changes;
-}
-
-void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat* attributes, int fields,
-                fuse_file_info* /*file*/) {
-  serve(request, [=, wanted = *attributes](Context& context) -> Status {
-    constexpr int kResizing = FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_MTIME | FUSE_SET_ATTR_MTIME_NOW;
-    Namespace& names = context.session.names;
-    Inode& inode = context.caches.inode(number);
-    if ((fields & FUSE_SET_ATTR_SIZE) != 0) TRY(names.resize(inode, wanted.st_size));
-    if (fields != FUSE_SET_ATTR_SIZE && fields != kResizing) {
-      const Timestamp now = context.session.path.loop.wall_time();
-      TRY(names.change_attributes(inode, changes_of(wanted, fields, now)));
-    }
-    // The kernel would take these even after an invalidation that overtook them.
-    const struct stat status = stat_of(inode);
-    fuse_reply_attr(request, &status, 0);
-    return {};
-  });
-}
-
-// As in `on_setattr`, the attributes are not for keeping.
+// The kernel would take these attributes even after an invalidation that overtook them.
 Status reply_new_name(fuse_req_t request, Context& context, Inode& directory,
                       const std::string& name, Inode& inode) {
   fuse_entry_param entry = context.caches.give(directory, name, inode);
@@ -119,17 +77,23 @@ void on_remove(fuse_req_t request, fuse_ino_t parent, const char* text) {
 
 void on_rename(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
                const char* new_name, unsigned flags) {
-  const Name from{InodeNumber{parent}, name};
-  const Name to{InodeNumber{new_parent}, new_name};
+  KernelCaches& caches = context_of(request).caches;
+  const Name from{caches.inode(parent).number, name};
+  const Name to{caches.inode(new_parent).number, new_name};
+  static_assert(wire::Rename::NO_REPLACE == RENAME_NOREPLACE &&
+                wire::Rename::EXCHANGE == RENAME_EXCHANGE);
   serve(request, [=](Context& context) -> Status {
-    if ((flags & ~RENAME_NOREPLACE) != 0) return fail(EINVAL);
-    return reply_done(request, context.session.names.rename(from, to, flags == RENAME_NOREPLACE));
+    if (flags > RENAME_EXCHANGE) return fail(EINVAL);
+    return reply_done(
+        request, context.session.names.rename(from, to, static_cast<wire::Rename::Manner>(flags)));
   });
 }
 
 void on_readlink(fuse_req_t request, fuse_ino_t number) {
   serve(request, [=](Context& context) -> Status {
-    const std::string target = TRY(context.session.names.read_link(context.caches.inode(number)));
+    Inode& link = context.caches.inode(number);
+    const std::string target = TRY(context.session.names.read_link(link));
+    context.session.access_times.note_read(link);
     fuse_reply_readlink(request, target.c_str());
     return {};
   });
@@ -158,6 +122,7 @@ void on_readdirplus(fuse_req_t request, fuse_ino_t number, size_t size, off_t of
                                      static_cast<off_t>(listed.cookie));
       return true;
     }));
+    context.session.access_times.note_read(directory);
     if (fuse_reply_buf(request, reply.data(), used) != 0) {
       for (const fuse_ino_t inode : given) context.caches.forget(inode, 1);
     }
@@ -194,8 +159,6 @@ void on_statfs(fuse_req_t request, fuse_ino_t /*number*/) {
 void add_name_requests(fuse_lowlevel_ops& table) {
   table.lookup = on_lookup;
   table.forget = on_forget;
-  table.getattr = on_getattr;
-  table.setattr = on_setattr;
   table.mknod = on_mknod;
   table.mkdir = on_mkdir;
   table.symlink = on_symlink;

@@ -1,7 +1,7 @@
 #include "client/fuse/request_pump.h"
 
 #include <fcntl.h>
-#include <linux/fuse.h>
+#include <poll.h>
 
 #include "client/fuse/handshake.h"
 
@@ -11,8 +11,8 @@ namespace {
 // Requests that are taken together reach the devices in one system call.
 constexpr size_t kBatchRequests = 16;
 
-// A request starts here in its buffer, which puts a write's data on a block boundary.
-constexpr size_t kRequestOffset = kBlockBytes - sizeof(fuse_in_header) - sizeof(fuse_write_in);
+// Enough for a full queue, however many requests follow it.
+constexpr size_t kMostCatchUpRounds = 2 * kMostBackgroundRequests / kBatchRequests;
 
 }  // namespace
 
@@ -26,6 +26,7 @@ void RequestPump::run() {
     if (size > 0) {
       const fuse_buf received{.size = static_cast<size_t>(size), .mem = request};
       kernel_flags_ |= offered_flags({request, received.size});
+      translate_request({request, received.size});
       fuse_session_process_buf(kernel_, &received);
       loop_.note_event();
       if (++batch == kBatchRequests || static_cast<size_t>(size) >= BufferPool::kLargeFromBytes) {
@@ -43,6 +44,15 @@ void RequestPump::run() {
 void RequestPump::stop() {
   stopped_ = true;
   loop_.cancel(fuse_session_fd(kernel_));
+}
+
+void RequestPump::catch_up() {
+  pollfd queue{.fd = fuse_session_fd(kernel_), .events = POLLIN};
+  for (size_t round = 0; round < kMostCatchUpRounds; ++round) {
+    const bool is_empty = ::poll(&queue, 1, 0) != 1 || queue.revents != POLLIN;
+    loop_.yield();
+    if (is_empty) return;
+  }
 }
 
 Slice RequestPump::keep(Bytes payload) {

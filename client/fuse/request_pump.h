@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fuse_lowlevel.h>
+#include <linux/fuse.h>
 
 #include "client/data/data_path.h"
 #include "common/io/uring_loop.h"
@@ -17,13 +18,27 @@ class RequestPump {
   void run();
   void stop();
 
+  // Returns when the requests that the kernel has queued by now have begun.
+  void catch_up();
+
   // What the kernel can do, as FUSE_ flags of its protocol. Known from the first request on.
   [[nodiscard]] uint64_t kernel_flags() const { return kernel_flags_; }
+
+  // The request that is being handed over, for the flags that libfuse does not pass on.
+  template <class Arguments>
+  [[nodiscard]] const Arguments& arguments() const {
+    return *reinterpret_cast<const Arguments*>(buffer_.data() + kRequestOffset +
+                                               sizeof(fuse_in_header));
+  }
 
   // Keeps bytes of the request that is being handed over. A large write is not copied.
   Slice keep(Bytes payload);
 
  private:
+  // A request starts here in its buffer, which puts a write's data on a block boundary.
+  static constexpr size_t kRequestOffset =
+      kBlockBytes - sizeof(fuse_in_header) - sizeof(fuse_write_in);
+
   UringLoop& loop_;
   BufferPool& buffers_;
   fuse_session* kernel_;

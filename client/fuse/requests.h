@@ -1,25 +1,37 @@
 // Translates the kernel's requests into calls on the session. Each runs in a fiber of its own.
 #pragma once
 
+#include <fcntl.h>
+
 #include "client/core/open_file.h"
 #include "client/fuse/kernel_caches.h"
-#include "client/fuse/request_pump.h"
 #include "common/base/log.h"
 
 namespace sanfs::client {
 
 // What the requests of one mount share.
 struct Context {
-  Context(UringLoop& loop, Session& client, fuse_session* kernel)
+  struct Handle {
+    Handle(Session& client, Inode& inode, int open_flags);
+
+    [[nodiscard]] int access() const { return flags & O_ACCMODE; }
+
+    OpenFile file;
+    int flags;
+  };
+
+  Context(UringLoop& loop, Session& client, Inode& top, fuse_session* kernel)
       : session(client),
-        caches(loop, client, kernel),
         pump(loop, client.path.buffers, kernel),
+        caches(loop, client, top, pump, kernel),
         requests(loop) {}
 
+  OpenFile& file(uint64_t handle) { return handles.at(handle).file; }
+
   Session& session;
-  KernelCaches caches;
   RequestPump pump;
-  std::unordered_map<uint64_t, std::unique_ptr<OpenFile>> open_files;
+  KernelCaches caches;
+  std::unordered_map<uint64_t, Handle> handles;
   uint64_t last_handle = 0;
   std::atomic<bool> greeted = false;
   TaskGroup requests;
@@ -53,13 +65,15 @@ inline Status reply_done(fuse_req_t request, Status outcome) {
   return outcome;
 }
 
-// The kernel has applied the umask.
 inline NewInode new_inode(fuse_req_t request, mode_t mode) {
   const fuse_ctx& caller = *fuse_req_ctx(request);
-  return {.mode = mode, .user = caller.uid, .group = caller.gid};
+  return {.mode = mode, .user = caller.uid, .group = caller.gid, .umask = caller.umask};
 }
 
 void add_name_requests(fuse_lowlevel_ops& table);
+void add_attribute_requests(fuse_lowlevel_ops& table);
 void add_file_requests(fuse_lowlevel_ops& table);
+void add_data_requests(fuse_lowlevel_ops& table);
+void add_lock_requests(fuse_lowlevel_ops& table);
 
 }  // namespace sanfs::client

@@ -34,4 +34,13 @@ void SideThread::serve() {
   }
 }
 
+int SideThreads::run(absl::FunctionRef<int()> job) {
+  if (idle_.empty()) idle_.push_back(std::make_unique<SideThread>(loop_));
+  std::unique_ptr<SideThread> thread = std::move(idle_.back());
+  idle_.pop_back();
+  const int result = thread->run(job);
+  if (idle_.size() < kMostIdle) idle_.push_back(std::move(thread));
+  return result;
+}
+
 }  // namespace sanfs::client

@@ -33,4 +33,18 @@ class SideThread {
   std::jthread thread_;
 };
 
+// For jobs that must not queue behind each other: each gets a thread to itself.
+class SideThreads {
+ public:
+  explicit SideThreads(UringLoop& loop) : loop_(loop) {}
+
+  int run(absl::FunctionRef<int()> job);
+
+ private:
+  static constexpr size_t kMostIdle = 8;
+
+  UringLoop& loop_;
+  std::vector<std::unique_ptr<SideThread>> idle_;
+};
+
 }  // namespace sanfs::client

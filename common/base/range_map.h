@@ -76,6 +76,26 @@ class RangeMap {
     return found;
   }
 
+  [[nodiscard]] bool overlaps(Range<P> range) const {
+    return !range.empty() && gap_around(range.begin).end < range.end;
+  }
+
+  [[nodiscard]] bool covers(Range<P> range) const {
+    while (!range.empty()) {
+      const Range<P> piece = piece_around(range.begin);
+      if (piece.empty()) return false;
+      range.begin = piece.end;
+    }
+    return true;
+  }
+
+  // The whole piece in which `position` lies. Empty if it has no value.
+  [[nodiscard]] Range<P> piece_around(P position) const {
+    const auto piece = first_ending_after(position);
+    if (piece == pieces_.end() || position < piece->first) return {position, position};
+    return piece->second.range;
+  }
+
   // The whole gap in which `position` lies. Empty if it has a value.
   [[nodiscard]] Range<P> gap_around(P position) const {
     const auto next = first_ending_after(position);
@@ -118,5 +138,7 @@ class RangeMap {
   Pieces pieces_;
   uint64_t total_length_ = 0;
 };
+
+using ByteRanges = RangeMap<FileOffset>;
 
 }  // namespace sanfs

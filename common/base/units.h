@@ -64,6 +64,10 @@ struct Range {
   [[nodiscard]] constexpr Range intersect(Range other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
+  [[nodiscard]] constexpr Range hull(Range other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
   [[nodiscard]] constexpr bool overlaps(Range other) const { return !intersect(other).empty(); }
   constexpr bool operator==(const Range&) const = default;
 };
@@ -77,6 +81,11 @@ constexpr BlockRange blocks_of(ByteRange bytes) {
 }
 constexpr ByteRange bytes_of(BlockRange blocks) {
   return {FileOffset(blocks.begin.value * kBlockBytes), FileOffset(blocks.end.value * kBlockBytes)};
+}
+
+// The blocks that lie wholly within `bytes`.
+constexpr BlockRange blocks_within(ByteRange bytes) {
+  return {FileBlock(blocks_for(bytes.begin.value)), FileBlock(bytes.end.value / kBlockBytes)};
 }
 
 // Stands for the metadata device wherever a block could also lie on an AG.

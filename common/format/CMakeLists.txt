@@ -1,1 +1,1 @@
-sanfs_library(sanfs_format block.cpp striping.cpp superblocks.cpp USES sanfs_io)
+sanfs_library(sanfs_format block.cpp extended.cpp striping.cpp superblocks.cpp USES sanfs_io)

@@ -70,13 +70,14 @@ struct AttributesRecord {
   Big<uint32_t> group;
   Big<uint32_t> link_count;
   Big<uint32_t> device;
+  Big<uint32_t> extended_bytes;
   Big<uint64_t> size;
   Big<uint64_t> blocks;
   PackedTime accessed;
   PackedTime modified;
   PackedTime changed;
 };
-static_assert(sizeof(AttributesRecord) == 68);
+static_assert(sizeof(AttributesRecord) == 72);
 
 struct StripingRecord {
   Big<uint32_t> unit_blocks;
@@ -87,7 +88,7 @@ struct StripingRecord {
 enum class FileForm : uint8_t {
   kExtents = 1,         // Up to kInlineExtents ExtentRecords follow.
   kSpilledExtents = 2,  // They are all in the extent tree.
-  kBytes = 3,           // Up to kInlineBytes follow. The rest is in the tree of long targets.
+  kBytes = 3,           // Up to kInlineBytes follow. The rest is a blob.
 };
 inline constexpr size_t kInlineExtents = 8;
 inline constexpr size_t kInlineBytes = 1024;
@@ -130,11 +131,22 @@ struct ExtentKey {
 };
 static_assert(sizeof(ExtentKey) == 17);
 
-// Holds up to kInlineBytes of a symbolic link's target.
-struct LongTargetKey {
+enum class BlobKind : uint8_t { kTarget = 1, kExtended = 2 };
+
+// Holds kInlineBytes of a blob, or what is left of it.
+struct BlobKey {
   Big<InodeNumber> inode;
-  Big<uint16_t> offset;
+  BlobKind kind{};
+  Big<uint16_t> part;
 };
+static_assert(sizeof(BlobKey) == 11);
+
+// One extended attribute in their blob. Followed by the name and the value.
+struct ExtendedRecord {
+  Big<uint16_t> name_bytes;
+  Big<uint32_t> value_bytes;
+};
+static_assert(sizeof(ExtendedRecord) == 6);
 
 struct ClientKey {
   Big<ClientId> client;

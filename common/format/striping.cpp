@@ -36,6 +36,23 @@ LayoutRange Striping::beyond(uint32_t column, uint64_t size_bytes) const {
   return {within(column, size_bytes).end, whole_column(column).end};
 }
 
+std::vector<LayoutRange> Striping::parts(ByteRange bytes) const {
+  if (bytes == ByteRange::all()) return {LayoutRange::all()};
+  std::vector<LayoutRange> found;
+  for (uint32_t column = 0; column < columns; ++column) {
+    const LayoutRange part =
+        beyond(column, bytes.begin.value).intersect(within(column, bytes.end.value));
+    if (!part.empty()) found.push_back(part);
+  }
+  return found;
+}
+
+FileOffset Striping::offset_of(LayoutBlock block) const {
+  const uint64_t index = index_in_column(block);
+  const uint64_t unit = (index / unit_blocks * columns) + column_of(block);
+  return FileOffset(((unit * unit_blocks) + (index % unit_blocks)) * kBlockBytes);
+}
+
 LayoutRange Striping::whole_column(uint32_t column) {
   return LayoutRange::of(LayoutBlock(column * kColumnBlocks), kColumnBlocks);
 }

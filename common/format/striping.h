@@ -13,6 +13,7 @@ namespace sanfs {
 struct Extent {
   LayoutRange range;
   Location location;
+  bool unwritten = false;  // Set aside by fallocate, and read as zeros.
 
   [[nodiscard]] AgExtent space() const { return {location, range.length()}; }
   bool operator==(const Extent&) const = default;
@@ -41,6 +42,11 @@ struct Striping {
   // The part of `column` that a file of `size_bytes` covers, and the part that it does not.
   [[nodiscard]] LayoutRange within(uint32_t column, uint64_t size_bytes) const;
   [[nodiscard]] LayoutRange beyond(uint32_t column, uint64_t size_bytes) const;
+
+  // Where the blocks of `bytes` lie. It starts on a block's boundary.
+  [[nodiscard]] std::vector<LayoutRange> parts(ByteRange bytes) const;
+
+  [[nodiscard]] FileOffset offset_of(LayoutBlock block) const;
 
   static LayoutRange whole_column(uint32_t column);
   static uint32_t column_of(LayoutBlock block);

@@ -33,7 +33,7 @@ enum class MetadataTree : uint8_t {
   kDirectory,
   kInodeIndex,
   kExtents,
-  kLongTargets,
+  kBlobs,
   kUnfinished,
   kClients,
   kGrants,

@@ -27,11 +27,14 @@ struct Buffer::Memory {
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
+  void discharge() const {
+    if (budget == nullptr) return;
+    budget->used_bytes -= cost_bytes;
+    budget->freed.notify_all();
+  }
+
   ~Memory() {
-    if (budget != nullptr) {
-      budget->used_bytes -= cost_bytes;
-      budget->freed.notify_all();
-    }
+    discharge();
     if (pool != nullptr) {
       pool->unused_.push_back(start);
     } else {
@@ -51,7 +54,8 @@ Buffer Buffer::allocate(size_t size) {
 }
 
 void Buffer::charge_to(MemoryBudget& budget) const {
-  if (memory_->budget != nullptr) return;
+  if (memory_->budget == &budget) return;
+  memory_->discharge();
   memory_->budget = &budget;
   budget.used_bytes += memory_->cost_bytes;
 }

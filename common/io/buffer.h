@@ -34,7 +34,7 @@ class Buffer {
     return reinterpret_cast<uintptr_t>(data_) % kBlockBytes == 0;
   }
 
-  // Counts the whole allocation against `budget` until it is freed.
+  // Counts the whole allocation against `budget`, and no other, until it is freed.
   void charge_to(MemoryBudget& budget) const;
 
   Buffer operator+(uint64_t offset) const { return {memory_, data_ + offset}; }

@@ -16,7 +16,7 @@ namespace context = boost::context;
 
 constexpr size_t kStackBytes = 256 * kKiB;
 
-thread_local Fiber* running = nullptr;
+thread_local Fiber* running = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
 
 struct Stack {
   const void* bottom = nullptr;

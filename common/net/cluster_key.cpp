@@ -39,7 +39,7 @@ Status ClusterKey::save(const std::string& path) const {
   if (!file) return fail_system(errno, "cannot create the key " + path);
   const std::string line = absl::BytesToHexString(std::string(as_text(secret))) + "\n";
   const Descriptor folder(::open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (::write(file.get(), line.data(), line.size()) == std::ssize(line) &&
+  if (folder && ::write(file.get(), line.data(), line.size()) == std::ssize(line) &&
       ::fsync(file.get()) == 0 && ::fsync(folder.get()) == 0) {
     return {};
   }

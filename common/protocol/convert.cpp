@@ -1,6 +1,13 @@
 #include "common/protocol/convert.h"
 
 namespace sanfs {
+namespace {
+
+Lease lease_of(uint32_t value) {
+  return value <= raw(Lease::kShared) ? static_cast<Lease>(value) : Lease::kNone;
+}
+
+}  // namespace
 
 void to_wire(Timestamp time, wire::Time* out) {
   out->set_seconds(time.seconds);
@@ -15,6 +22,7 @@ void to_wire(const Attributes& attributes, wire::Attributes* out) {
   out->set_group(attributes.group);
   out->set_link_count(attributes.link_count);
   out->set_device(attributes.device);
+  out->set_extended_bytes(attributes.extended_bytes);
   out->set_size(attributes.size);
   out->set_blocks(attributes.blocks);
   to_wire(attributes.accessed, out->mutable_accessed());
@@ -28,11 +36,64 @@ Attributes from_wire(const wire::Attributes& attributes) {
           .group = attributes.group(),
           .link_count = attributes.link_count(),
           .device = attributes.device(),
+          .extended_bytes = attributes.extended_bytes(),
           .size = attributes.size(),
           .blocks = attributes.blocks(),
           .accessed = from_wire(attributes.accessed()),
           .modified = from_wire(attributes.modified()),
           .changed = from_wire(attributes.changed())};
+}
+
+void to_wire(const Progress& progress, wire::Progress* out) {
+  out->set_size(progress.size);
+  out->set_new_blocks(progress.new_blocks);
+  if (progress.modified) to_wire(*progress.modified, out->mutable_modified());
+}
+
+Progress from_wire(const wire::Progress& progress) {
+  return {progress.size(), progress.new_blocks(),
+          progress.has_modified() ? std::optional(from_wire(progress.modified())) : std::nullopt};
+}
+
+void to_wire(ByteRange range, wire::Range* out) {
+  out->set_begin(range.begin.value);
+  out->set_end(range.end.value);
+}
+
+ByteRange from_wire(const wire::Range& range) {
+  return {FileOffset(range.begin()), FileOffset(range.end())};
+}
+
+void to_wire(Portion portion, wire::Portion* out) {
+  to_wire(portion.range, out->mutable_range());
+  out->set_writing(portion.writing);
+}
+
+Portion from_wire(const wire::Portion& portion) {
+  return {from_wire(portion.range()), portion.writing()};
+}
+
+void to_wire(const Limit& limit, wire::Limit* out) {
+  out->set_lease(raw(limit.lease));
+  to_wire(limit.taken, out->mutable_taken());
+  out->set_glimpse(limit.glimpse);
+}
+
+Limit from_wire(const wire::Limit& limit) {
+  return {lease_of(limit.lease()), from_wire(limit.taken()), limit.glimpse()};
+}
+
+void to_wire(const Holding& holding, wire::Holding* out) {
+  out->set_lease(raw(holding.lease));
+  for (const auto& piece : holding.readable.find()) to_wire(piece.range, out->add_readable());
+  for (const auto& piece : holding.writable.find()) to_wire(piece.range, out->add_writable());
+}
+
+Holding from_wire(const wire::Holding& holding) {
+  Holding held{lease_of(holding.lease())};
+  for (const wire::Range& range : holding.readable()) held.readable.assign(from_wire(range));
+  for (const wire::Range& range : holding.writable()) held.writable.assign(from_wire(range));
+  return held;
 }
 
 void to_wire(const AgExtent& space, wire::Space* out) {
@@ -48,11 +109,13 @@ AgExtent from_wire(const wire::Space& space) {
 void to_wire(const Extent& extent, wire::Extent* out) {
   out->set_start(extent.range.begin.value);
   to_wire(extent.space(), out->mutable_space());
+  out->set_unwritten(extent.unwritten);
 }
 
 Extent from_wire(const wire::Extent& extent) {
   const AgExtent space = from_wire(extent.space());
-  return {LayoutRange::of(LayoutBlock(extent.start()), space.length), space.start};
+  return {LayoutRange::of(LayoutBlock(extent.start()), space.length), space.start,
+          extent.unwritten()};
 }
 
 void to_wire(const Striping& striping, wire::Layout* out) {

@@ -5,6 +5,7 @@
 #include "common/ag/presence.h"
 #include "common/format/attributes.h"
 #include "common/format/striping.h"
+#include "common/protocol/lease.h"
 #include "common/protocol/messages.h"
 
 namespace sanfs {
@@ -18,6 +19,11 @@ struct Name {
 
 void to_wire(Timestamp time, wire::Time* out);
 void to_wire(const Attributes& attributes, wire::Attributes* out);
+void to_wire(const Progress& progress, wire::Progress* out);
+void to_wire(ByteRange range, wire::Range* out);
+void to_wire(Portion portion, wire::Portion* out);
+void to_wire(const Limit& limit, wire::Limit* out);
+void to_wire(const Holding& holding, wire::Holding* out);
 void to_wire(const AgExtent& space, wire::Space* out);
 void to_wire(const Extent& extent, wire::Extent* out);
 void to_wire(const Striping& striping, wire::Layout* out);
@@ -28,6 +34,11 @@ void to_wire(const UniqueId& id, std::string* out);
 
 Timestamp from_wire(const wire::Time& time);
 Attributes from_wire(const wire::Attributes& attributes);
+Progress from_wire(const wire::Progress& progress);
+ByteRange from_wire(const wire::Range& range);
+Portion from_wire(const wire::Portion& portion);
+Limit from_wire(const wire::Limit& limit);
+Holding from_wire(const wire::Holding& holding);
 AgExtent from_wire(const wire::Space& space);
 Extent from_wire(const wire::Extent& extent);
 Striping from_wire(const wire::Layout& layout);

@@ -1,26 +1,67 @@
+// What a client may cache of an inode, and what others may demand of it.
 #pragma once
 
-#include <cstdint>
+#include "common/base/range_map.h"
 
 namespace sanfs {
 
-// What a client may do with an inode without asking. Each step includes those before it.
+// Each step includes those before it.
 enum class Lease : uint8_t {
   kNone,
-  kKept,       // The inode outlives its last name, as an open file must.
-  kNamed,      // Cache the names that lead to it.
-  kShared,     // Cache its attributes; a file's layout and data; a directory's entries.
-  kExclusive,  // Write the file, and change its size and times.
+  kKept,    // The inode outlives its last name, as an open file must.
+  kNamed,   // Cache the names that lead to it.
+  kShared,  // Cache its attributes, and a directory's entries. No other client is writing it.
 };
 
-// The most that others may hold while one client holds `lease`, which is kShared or kExclusive.
-constexpr Lease compatible_with(Lease lease) {
-  return lease == Lease::kExclusive ? Lease::kNamed : Lease::kShared;
-}
+// Bytes of a file that a client wants to read, or to write as well.
+struct Portion {
+  static constexpr uint64_t kUnitBytes = kMiB;
 
-constexpr Lease lease_from_wire(uint32_t value) {
-  return value <= static_cast<uint32_t>(Lease::kExclusive) ? static_cast<Lease>(value)
-                                                           : Lease::kNone;
-}
+  ByteRange range;
+  bool writing = false;
+
+  // Leases split only between units.
+  [[nodiscard]] ByteRange whole_units() const;
+};
+
+// The most that other clients may keep while one client does something.
+struct Limit {
+  Lease lease = Lease::kShared;
+  Portion taken;         // No one else writes it, nor reads it if it is taken for writing.
+  bool glimpse = false;  // Those who go on writing say how far they have come.
+
+  static Limit to_use(Portion portion) {
+    return {portion.writing ? Lease::kNamed : Lease::kShared,
+            {portion.whole_units(), portion.writing}};
+  }
+};
+
+inline constexpr Portion kReadingAll{ByteRange::all(), false};
+inline constexpr Portion kWritingAll{ByteRange::all(), true};
+
+// All that one client holds of one inode. A shared lease comes with the right to read everywhere.
+// Whatever changes a mode, an owner or an extended attribute stops the other writers first, so
+// these stay true for a writer even without that lease.
+struct Holding {
+  Lease lease = Lease::kNone;
+  ByteRanges readable;  // Cache its layout and data.
+  ByteRanges writable;  // Write, buffer and commit. A part of `readable`.
+
+  [[nodiscard]] bool permits(Portion portion) const {
+    return (portion.writing ? writable : readable).covers(portion.range);
+  }
+
+  // The ranges that would be in the way of another client's reading, or writing.
+  [[nodiscard]] const ByteRanges& against(bool writing) const {
+    return writing ? readable : writable;
+  }
+
+  [[nodiscard]] bool is_within(const Limit& limit) const {
+    return lease <= limit.lease && !against(limit.taken.writing).overlaps(limit.taken.range);
+  }
+
+  void extend(Portion portion);
+  void reduce(const Limit& limit);
+};
 
 }  // namespace sanfs

@@ -22,7 +22,14 @@
   X(Reserve, 14)                 \
   X(GiveBack, 15)                \
   X(Commit, 16)                  \
-  X(Truncate, 17)
+  X(Truncate, 17)                \
+  X(Allocate, 18)                \
+  X(Punch, 19)                   \
+  X(ReadExtended, 20)            \
+  X(SetExtended, 21)             \
+  X(NoteReads, 22)               \
+  X(SetLock, 23)                 \
+  X(TestLock, 24)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -36,12 +43,14 @@
 
 #define SANFS_NOTICES(X) \
   X(Release, 128)        \
-  X(SpaceReturned, 129)  \
+  X(Done, 129)           \
+  X(CancelLock, 130)     \
   X(Update, 192)         \
   X(Recall, 193)         \
   X(RecallSpace, 194)    \
   X(AgsChanged, 195)     \
-  X(Stopping, 196)
+  X(Stopping, 196)       \
+  X(CatchUp, 197)
 // clang-format on
 
 #define SANFS_REQUESTS(X) SANFS_CLIENT_REQUESTS(X) SANFS_OPEN_REQUESTS(X)

@@ -2,59 +2,92 @@
 
 namespace sanfs::mds {
 
-Lease LeaseTable::held_by(ClientId client, InodeNumber inode) const {
+bool LeaseTable::Holder::is_in_the_way(const Limit& limit, const Turn* turn) const {
+  const bool has_reported = turn != nullptr && answered > turn->since_ticket_;
+  return !holding.is_within(limit) || (limit.glimpse && is_writer() && !has_reported);
+}
+
+std::span<const LeaseTable::Holder> LeaseTable::holders_of(InodeNumber inode) const {
   const auto entry = entries_.find(inode);
-  if (entry == entries_.end()) return Lease::kNone;
-  const auto holder = std::ranges::find(entry->second.holders, client, &Holder::client);
-  return holder == entry->second.holders.end() ? Lease::kNone : holder->grant.lease;
+  if (entry == entries_.end()) return {};
+  return entry->second.holders;
+}
+
+const Holding* LeaseTable::held_by(ClientId client, InodeNumber inode) const {
+  const auto holders = holders_of(inode);
+  const auto holder = std::ranges::find(holders, client, &Holder::client);
+  return holder == holders.end() ? nullptr : &holder->holding;
 }
 
 bool LeaseTable::is_held(InodeNumber inode, std::optional<ClientId> ignoring) const {
-  const auto entry = entries_.find(inode);
-  return entry != entries_.end() &&
-         std::ranges::any_of(entry->second.holders,
+  return std::ranges::any_of(holders_of(inode),
                              [&](const Holder& holder) { return holder.client != ignoring; });
 }
 
-bool LeaseTable::admits(ClientId client, InodeNumber inode, Lease others_keep,
+bool LeaseTable::admits(ClientId client, InodeNumber inode, const Limit& limit,
                         const Turn* turn) const {
   const auto found = entries_.find(inode);
   if (found == entries_.end()) return true;
   const Entry& entry = found->second;
   if (!entry.queue.empty() && entry.queue.front() != turn) return false;
-  return std::ranges::all_of(entry.holders, [&](const Holder& holder) {
-    return holder.client == client || holder.grant.lease <= others_keep;
+  return std::ranges::none_of(entry.holders, [&](const Holder& holder) {
+    return holder.client != client && holder.is_in_the_way(limit, turn);
   });
 }
 
-LeaseTable::Grant LeaseTable::grant(ClientId client, InodeNumber inode, Lease lease) {
-  if (lost_.contains(client)) return {};
-  std::vector<Holder>& holders = entries_[inode].holders;
-  auto holder = std::ranges::find(holders, client, &Holder::client);
-  if (holder == holders.end()) holder = holders.insert(holder, Holder{client});
-  *holder = {client, {std::max(lease, holder->grant.lease), ++last_serial_}};
-  return holder->grant;
+Progress LeaseTable::progress_of_others(ClientId client, InodeNumber inode) const {
+  Progress all;
+  for (const Holder& holder : holders_of(inode)) {
+    if (holder.client != client && holder.is_writer()) all.include(holder.progress);
+  }
+  return all;
 }
 
-void LeaseTable::release(ClientId client, InodeNumber inode, Grant kept) {
-  const auto entry = entries_.find(inode);
+void LeaseTable::grant(ClientId client, Portion portion, wire::Update::Inode& state) {
+  if (lost_.contains(client)) return;
+  std::vector<Holder>& holders = entries_[InodeNumber{state.number()}].holders;
+  Portion widened{portion.range.empty() ? ByteRange() : ByteRange::all(), portion.writing};
+  bool others_write = false;
+  for (const Holder& other : holders) {
+    if (other.client == client) continue;
+    others_write = others_write || other.is_writer();
+    widened.range = widened.range.intersect(
+        other.holding.against(portion.writing).gap_around(portion.range.begin));
+  }
+  auto holder = std::ranges::find(holders, client, &Holder::client);
+  if (holder == holders.end()) holder = holders.insert(holder, Holder{client});
+  holder->holding.lease = others_write ? Lease::kNamed : Lease::kShared;
+  holder->holding.extend(widened);
+  if (!others_write && S_ISREG(state.attributes().mode())) holder->holding.extend(kReadingAll);
+  holder->serial = ++last_serial_;
+  to_wire(holder->holding, state.mutable_holding());
+  state.set_serial(holder->serial);
+}
+
+void LeaseTable::release(ClientId client, const wire::Release& notice) {
+  const auto entry = entries_.find(InodeNumber{notice.inode()});
   if (entry == entries_.end()) return;
   std::vector<Holder>& holders = entry->second.holders;
   const auto holder = std::ranges::find(holders, client, &Holder::client);
-  if (holder == holders.end() || holder->grant.serial != kept.serial) return;
-  holder->grant.lease = std::min(holder->grant.lease, kept.lease);
-  if (kept.lease == Lease::kNone) holders.erase(holder);
-  settle(entry, kept.lease == Lease::kNone);
+  if (holder == holders.end()) return;
+  if (notice.ticket() == holder->asked) {
+    holder->answered = holder->asked;
+    holder->progress = from_wire(notice.progress());
+  }
+  if (notice.serial() == holder->serial) holder->holding = from_wire(notice.holding());
+  const bool gone = holder->holding.lease == Lease::kNone;
+  if (gone) holders.erase(holder);
+  settle(entry, gone);
 }
 
 void LeaseTable::lose(ClientId client) {
   lost_.insert(client);
-  drop_leases(client, Lease::kShared);
+  drop_leases(client, false);
 }
 
 void LeaseTable::forget(ClientId client) {
   lost_.erase(client);
-  drop_leases(client, Lease::kExclusive);
+  drop_leases(client, true);
 }
 
 void LeaseTable::stop() {
@@ -62,12 +95,16 @@ void LeaseTable::stop() {
   for (const auto& [inode, entry] : entries_) std::ranges::for_each(entry.queue, &Turn::stir);
 }
 
-void LeaseTable::drop_leases(ClientId client, Lease up_to) {
+void LeaseTable::drop_leases(ClientId client, bool even_to_write) {
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
     const size_t dropped = std::erase_if(entry->second.holders, [&](const Holder& holder) {
-      return holder.client == client && holder.grant.lease <= up_to;
+      return holder.client == client && (even_to_write || !holder.is_writer());
     });
+    for (Holder& holder : entry->second.holders) {
+      if (holder.client != client) continue;
+      holder.holding = {Lease::kKept, holder.holding.writable, holder.holding.writable};
+    }
     std::ranges::for_each(entry->second.queue, &Turn::stir);
     settle(entry, dropped > 0);
   }
@@ -85,12 +122,15 @@ void LeaseTable::settle(Entries::iterator entry, bool lost_holder) {
 }
 
 LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims)
-    : table_(table), client_(client), claims_(std::move(claims)) {
-  for (const auto& [inode, keep] : claims_) table_.entries_[inode].queue.push_back(this);
+    : table_(table),
+      client_(client),
+      claims_(std::move(claims)),
+      since_ticket_(table.last_ticket_) {
+  for (const auto& [inode, limit] : claims_) table_.entries_[inode].queue.push_back(this);
 }
 
 LeaseTable::Turn::~Turn() {
-  for (const auto& [inode, keep] : claims_) {
+  for (const auto& [inode, limit] : claims_) {
     const auto entry = table_.entries_.find(inode);
     entry->second.queue.erase(std::ranges::find(entry->second.queue, this));
     table_.settle(entry, false);
@@ -110,13 +150,17 @@ bool LeaseTable::Turn::is_first() const {
 
 std::vector<ClientId> LeaseTable::Turn::recall_blockers() {
   std::vector<ClientId> blockers;
-  for (const auto& [inode, keep] : claims_) {
+  for (const auto& [inode, limit] : claims_) {
     for (Holder& holder : table_.entries_.at(inode).holders) {
-      if (holder.client == client_ || holder.grant.lease <= keep) continue;
+      if (holder.client == client_ || !holder.is_in_the_way(limit, this)) continue;
       blockers.push_back(holder.client);
-      if (holder.asked <= keep) continue;
-      holder.asked = keep;
-      table_.hooks_.recall(holder.client, inode, keep);
+      if (holder.answered != holder.asked) continue;
+      holder.asked = ++table_.last_ticket_;
+      wire::Recall recall;
+      recall.set_inode(raw(inode));
+      recall.set_ticket(holder.asked);
+      to_wire(limit, recall.mutable_limit());
+      table_.hooks_.recall(holder.client, recall);
     }
   }
   return blockers;

@@ -13,36 +13,36 @@
 #include <unordered_map>
 
 #include "common/io/sync.h"
-#include "common/protocol/lease.h"
+#include "common/protocol/convert.h"
 
 namespace sanfs::mds {
 
-using Claims = std::map<InodeNumber, Lease>;
+using Claims = std::map<InodeNumber, Limit>;
 
 class LeaseTable {
  public:
   class Turn;
 
   struct Hooks {
-    absl::AnyInvocable<void(ClientId, InodeNumber, Lease keep)> recall;
+    absl::AnyInvocable<void(ClientId, const wire::Recall&)> recall;
     absl::AnyInvocable<void(InodeNumber)> unheld;
-  };
-
-  struct Grant {
-    Lease lease = Lease::kNone;
-    uint64_t serial = 0;
   };
 
   LeaseTable(Loop& loop, Hooks hooks) : loop_(loop), hooks_(std::move(hooks)) {}
 
-  [[nodiscard]] Lease held_by(ClientId client, InodeNumber inode) const;
+  // Null if it holds nothing.
+  [[nodiscard]] const Holding* held_by(ClientId client, InodeNumber inode) const;
   [[nodiscard]] bool is_held(InodeNumber inode, std::optional<ClientId> ignoring = {}) const;
-  [[nodiscard]] bool admits(ClientId client, InodeNumber inode, Lease others_keep,
+  [[nodiscard]] bool admits(ClientId client, InodeNumber inode, const Limit& limit,
                             const Turn* turn) const;
 
-  // Only after `admits`. Never lowers what the client holds.
-  Grant grant(ClientId client, InodeNumber inode, Lease lease);
-  void release(ClientId client, InodeNumber inode, Grant kept);
+  // What the writers other than `client` last said.
+  [[nodiscard]] Progress progress_of_others(ClientId client, InodeNumber inode) const;
+
+  // Only after `admits`. Grants `portion`, with as much around it as is free, and the shared lease
+  // if no one else is writing. Then tells `state` all that the client holds.
+  void grant(ClientId client, Portion portion, wire::Update::Inode& state);
+  void release(ClientId client, const wire::Release& notice);
 
   // The client's connection has ended. It keeps only what lets it write, since it may be writing
   // still, and its own turns fail.
@@ -57,8 +57,14 @@ class LeaseTable {
  private:
   struct Holder {
     ClientId client{};
-    Grant grant;
-    Lease asked = Lease::kExclusive;  // The least that it has been asked to keep since the grant.
+    Holding holding;
+    uint64_t serial = 0;
+    uint64_t asked = 0;  // The tickets of its last recall, and of the last that it has answered.
+    uint64_t answered = 0;
+    Progress progress;
+
+    [[nodiscard]] bool is_writer() const { return !holding.writable.empty(); }
+    [[nodiscard]] bool is_in_the_way(const Limit& limit, const Turn* turn) const;
   };
 
   struct Entry {
@@ -67,7 +73,8 @@ class LeaseTable {
   };
   using Entries = std::unordered_map<InodeNumber, Entry>;
 
-  void drop_leases(ClientId client, Lease up_to);
+  [[nodiscard]] std::span<const Holder> holders_of(InodeNumber inode) const;
+  void drop_leases(ClientId client, bool even_to_write);
   void settle(Entries::iterator entry, bool lost_holder);
 
   Loop& loop_;
@@ -75,6 +82,7 @@ class LeaseTable {
   Entries entries_;
   std::set<ClientId> lost_;
   uint64_t last_serial_ = 0;
+  uint64_t last_ticket_ = 0;
   bool stopped_ = false;
 };
 
@@ -101,6 +109,7 @@ class LeaseTable::Turn {
   LeaseTable& table_;
   ClientId client_;
   Claims claims_;
+  uint64_t since_ticket_;  // The answer to any later recall is news enough for a glimpse.
   bool stirred_ = false;
   Condition changed_;
 };

@@ -31,7 +31,8 @@ void Reaper::drain() {
 
 void Reaper::reap() {
   while (!ready_.empty()) {
-    const auto reaped = transact(filesystem_.store(), [&](auto& step) { return reap_some(step); });
+    auto reaped = reap_some(ready_.size());
+    if (!reaped) reaped = reap_some(1);  // The fault may lie with one further back.
     if (!reaped) {
       // It stays listed as unfinished, so the next start tries again.
       log::error("cannot free inode {}: {}", raw(ready_.front()), reaped.error().text());
@@ -43,12 +44,14 @@ void Reaper::reap() {
 }
 
 // Returns how many inodes at the front of the queue are gone.
-Result<size_t> Reaper::reap_some(Transaction& transaction) {
-  size_t count = 0;
-  for (size_t budget = Unfinished::kStepBudget; budget > 0 && count < ready_.size(); ++count) {
-    if (!TRY(Unfinished(transaction).destroy(ready_[count], filesystem_.ags(), budget))) break;
-  }
-  return count;
+Result<size_t> Reaper::reap_some(size_t most) {
+  return transact(filesystem_.store(), [&](Transaction& transaction) -> Result<size_t> {
+    size_t count = 0;
+    for (size_t budget = Unfinished::kStepBudget; budget > 0 && count < most; ++count) {
+      if (!TRY(Unfinished(transaction).destroy(ready_[count], filesystem_.ags(), budget))) break;
+    }
+    return count;
+  });
 }
 
 }  // namespace sanfs::mds

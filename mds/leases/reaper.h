@@ -15,6 +15,7 @@ class Reaper {
   Reaper(Loop& loop, Filesystem& filesystem, const LeaseTable& leases);
 
   void on_orphaned(InodeNumber inode);
+  void on_adopted(InodeNumber inode) { held_.erase(inode); }
   void on_unheld(InodeNumber inode);
 
   // Returns when all that can be destroyed has been.
@@ -22,7 +23,7 @@ class Reaper {
 
  private:
   void reap();
-  Result<size_t> reap_some(Transaction& transaction);
+  Result<size_t> reap_some(size_t most);
 
   Loop& loop_;
   Filesystem& filesystem_;

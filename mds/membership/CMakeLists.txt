@@ -1,1 +1,1 @@
-sanfs_library(sanfs_membership clients.cpp USES sanfs_leases sanfs_protocol)
+sanfs_library(sanfs_membership clients.cpp USES sanfs_leases)

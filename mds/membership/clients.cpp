@@ -9,7 +9,7 @@ namespace {
 
 constexpr Duration kFirstSweepDelay = 10ms;
 constexpr Duration kLongestSweepDelay = 1s;
-constexpr Duration kSpaceRecallPatience = 5s;
+constexpr Duration kAnswerPatience = 5s;
 constexpr Duration kDismissalPatience = 30s;
 
 Tree<ClientKey> client_tree(Transaction& transaction) {
@@ -142,22 +142,30 @@ Status Clients::remove(ClientId id) {
   return {};
 }
 
-void Clients::recall_space() {
-  for (auto& [id, client] : clients_) ++client.space_recalls;
-  notify_all(wire::RecallSpace());
-  changed_.wait_for(world_.loop, kSpaceRecallPatience, [&] {
-    return std::ranges::all_of(clients_, [](const auto& it) {
-      return it.second.channel == nullptr || it.second.space_recalls == 0;
+void Clients::await_answers(const std::set<ClientId>& ids, uint64_t ticket) {
+  for (const ClientId id : ids) clients_.at(id).unanswered.insert(ticket);
+  changed_.wait_for(world_.loop, kAnswerPatience, [&] {
+    return std::ranges::all_of(ids, [&](ClientId id) {
+      const auto client = clients_.find(id);
+      return client == clients_.end() || client->second.channel == nullptr ||
+             !client->second.unanswered.contains(ticket);
     });
   });
-  sweep();
-  reaper_.drain();
 }
 
-void Clients::on_space_returned(ClientId id) {
-  uint64_t& unanswered = clients_.at(id).space_recalls;
-  unanswered -= std::min<uint64_t>(unanswered, 1);
+void Clients::on_done(ClientId id, uint64_t ticket) {
+  clients_.at(id).unanswered.erase(ticket);
   changed_.notify_all();
+}
+
+void Clients::recall_space() {
+  std::set<ClientId> connected;
+  for (const auto& [id, client] : clients_) {
+    if (client.channel != nullptr) connected.insert(id);
+  }
+  ask<wire::RecallSpace>(connected);
+  sweep();
+  reaper_.drain();
 }
 
 void Clients::dismiss_all() {

@@ -1,7 +1,7 @@
 // The clients of this filesystem, connected or lost.
 //
 // A client that leaves without a Goodbye may have writes on their way to a device. So it keeps its
-// granted space and its exclusive leases until it is provably gone, which the server can see for
+// granted space and its right to write until it is provably gone, which the server can see for
 // itself on its own host, and which the next mount on the client's host reports otherwise. Clients
 // are recorded on the metadata device, so those of an earlier run start out as lost.
 #pragma once
@@ -21,7 +21,7 @@ class Clients {
     bool requests_ended = true;
     bool known_gone = false;
     bool from_earlier_run = false;
-    uint64_t space_recalls = 0;  // Unanswered.
+    std::set<uint64_t> unanswered;  // Tickets.
   };
 
   Clients(World& world, Filesystem& filesystem, LeaseTable& leases, Reaper& reaper);
@@ -56,12 +56,26 @@ class Clients {
 
   // Returns when all the space that can be had without deleting anything more is free.
   void recall_space();
-  void on_space_returned(ClientId id);
+
+  // Returns when these clients have sent the unlocks that their users have asked for.
+  void catch_up(const std::set<ClientId>& ids) { ask<wire::CatchUp>(ids); }
+
+  void on_done(ClientId id, uint64_t ticket);
 
   // Asks every client to write out and leave, and waits a while for that.
   void dismiss_all();
 
  private:
+  // Waits a while for each to be done.
+  template <class Notice>
+  void ask(const std::set<ClientId>& ids) {
+    Notice notice;
+    notice.set_ticket(++last_ticket_);
+    for (const ClientId id : ids) notify(id, notice);
+    await_answers(ids, last_ticket_);
+  }
+
+  void await_answers(const std::set<ClientId>& ids, uint64_t ticket);
   Status record(const Presence& presence);
   Status remove(ClientId id);
 
@@ -71,6 +85,7 @@ class Clients {
   Reaper& reaper_;
   std::map<ClientId, Client> clients_;
   std::vector<InodeNumber> earlier_orphans_;  // A client of an earlier run may have them open.
+  uint64_t last_ticket_ = 0;
   Condition changed_;
   Mutex sweeping_;
   Duration sweep_delay_{};

@@ -5,11 +5,11 @@ namespace {
 
 Status acquire(Operation& operation, const wire::Acquire& request,
                wire::Acquire::Reply& /*reply*/) {
-  const Lease lease = lease_from_wire(request.lease());
-  if (lease < Lease::kShared) return fail(EINVAL);
-  const Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, compatible_with(lease)));
-  if (lease == Lease::kExclusive && !inode.attributes.is_file()) return fail(EINVAL);
-  operation.grant(inode, lease);
+  const Portion portion = from_wire(request.portion());
+  const Inode inode = TRY(operation.inode(
+      InodeNumber{request.inode()}, request.has_portion() ? Limit::to_use(portion) : kReading));
+  if (request.has_portion() && !inode.attributes.is_file()) return fail(EINVAL);
+  operation.grant(inode, nullptr, portion);
   return {};
 }
 

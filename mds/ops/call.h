@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mds/leases/lock_table.h"
 #include "mds/membership/clients.h"
 
 namespace sanfs::mds {
@@ -9,6 +10,7 @@ struct Services {
   World& world;
   Filesystem& filesystem;
   LeaseTable& leases;
+  LockTable& locks;
   Reaper& reaper;
   Clients& clients;
   uint64_t requests = 0;

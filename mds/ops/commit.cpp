@@ -12,19 +12,27 @@ bool lies_within(const Extent& extent, const Inode& file) {
 }
 
 Status commit_file(Operation& operation, const wire::Commit::File& changes) {
-  Inode file = TRY(operation.leased_file(InodeNumber{changes.inode()}, Lease::kExclusive));
-  Attributes& attributes = file.attributes;
-  if (changes.size() < attributes.size || changes.size() > kLargestFileBytes) return fail(EINVAL);
-  attributes.size = changes.size();
-  if (changes.has_modified()) attributes.modified = from_wire(changes.modified());
-  attributes.changed = std::max(attributes.changed, from_wire(changes.changed()));
+  Inode file = TRY(operation.leased_file(InodeNumber{changes.inode()}, {.writing = true}));
+  Progress progress = from_wire(changes.progress());
+  progress.new_blocks = 0;  // They are counted as they are mapped.
+  if (progress.size > kLargestFileBytes) return fail(EINVAL);
+  if (progress.size > file.attributes.size) {
+    TRY(operation.call.services.filesystem.require_trimmed(file.number()));
+  }
+  file.attributes.include(progress);
 
   Allocator allocator(operation.transaction, operation.call.ags());
+  Layout layout(operation.transaction, file);
   for (const wire::Extent& sent : changes.extents()) {
     const Extent extent = from_wire(sent);
     if (!lies_within(extent, file)) return fail(EINVAL);
-    TRY(Grants(operation.transaction).remove(operation.call.client, extent.space()));
-    TRY(Layout(operation.transaction, file).map(extent, allocator));
+    TRY(require_room_to_commit(operation.transaction));
+    if (extent.unwritten) {
+      TRY(layout.mark_written(extent));
+    } else {
+      TRY(Grants(operation.transaction).remove(operation.call.client, extent.space()));
+      TRY(layout.map(extent, allocator));
+    }
   }
   operation.report(file);
   return operation.tree.save(file);

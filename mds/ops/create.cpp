@@ -1,4 +1,5 @@
 #include "mds/ops/operation.h"
+#include "mds/tree/acl.h"
 
 namespace sanfs::mds {
 namespace {
@@ -41,19 +42,49 @@ Result<Inode> new_inode(Operation& operation, const wire::Create& request, const
   return inode;
 }
 
+// Narrows the mode by the directory's default ACL, or else by the umask.
+Result<ExtendedAttributes> inherit_permissions(Operation& operation, const Inode& directory,
+                                               uint32_t umask, Attributes& attributes) {
+  ExtendedAttributes inherited;
+  if (attributes.is_symlink()) return inherited;
+  auto defaults = TRY(operation.tree.read_extended(directory)).extract(kDefaultAclName);
+  if (!defaults) {
+    attributes.mode &= ~(umask & ACCESSPERMS);
+    return inherited;
+  }
+  Acl acl = TRY(Acl::parse(defaults.mapped()));
+  acl.set_permissions(acl.permissions() & attributes.mode);
+  acl.apply_to(attributes.mode, inherited);
+  if (attributes.is_directory()) inherited.insert(std::move(defaults));
+  return inherited;
+}
+
 Status create(Operation& operation, const wire::Create& request, wire::Create::Reply& reply) {
   if (!is_known_kind(request.mode())) return fail(EINVAL);
   if (request.target().size() > kLongestTargetBytes) return fail(ENAMETOOLONG);
   const Name name = from_wire(request.name());
-  Inode directory = TRY(operation.directory_of(name, kChanging));
-  TRY(operation.require_absent(name));
+  const bool named = !name.name.empty() || !S_ISREG(request.mode());
+  Inode directory = TRY(named ? operation.directory_of(name, kChanging)
+                              : operation.inode(name.directory, kReading));
+  if (named) TRY(operation.require_absent(name));
   TRY(require_metadata_room(operation.transaction));
 
   Inode inode = TRY(new_inode(operation, request, directory));
-  TRY(operation.tree.create(inode, directory, name.name));
-  TRY(operation.save_directory(directory));
-  const Lease lease = inode.attributes.is_file() ? Lease::kExclusive : Lease::kShared;
-  operation.grant(inode, lease, &name).set_is_new(true);
+  const auto extended =
+      TRY(inherit_permissions(operation, directory, request.umask(), inode.attributes));
+  if (named) {
+    TRY(operation.tree.create(inode, directory, name.name));
+    TRY(operation.save_directory(directory));
+  } else {
+    TRY(operation.tree.create_hidden(inode));
+    TRY(operation.orphan(inode));
+  }
+  if (!extended.empty()) {
+    TRY(operation.set_extended(inode, extended));
+    TRY(operation.tree.save(inode));
+  }
+  const Portion portion = inode.attributes.is_file() ? kWritingAll : Portion();
+  operation.grant(inode, named ? &name : nullptr, portion).set_is_new(true);
   reply.set_inode(raw(inode.number()));
   return {};
 }

@@ -5,13 +5,13 @@ namespace {
 
 Status get_layout(Operation& operation, const wire::GetLayout& request,
                   wire::GetLayout::Reply& reply) {
-  Inode file = TRY(operation.leased_file(InodeNumber{request.inode()}, Lease::kShared));
+  Inode file = TRY(operation.leased_file(InodeNumber{request.inode()}));
   return describe_layout(operation.transaction, file, LayoutBlock(request.from()),
                          *reply.mutable_layout());
 }
 
 Status inspect(Operation& operation, const wire::Inspect& request, wire::Inspect::Reply& reply) {
-  Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kReading));
+  Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kReadingCommitted));
   to_wire(inode.attributes, reply.mutable_attributes());
   return describe_layout(operation.transaction, inode, LayoutBlock(request.from()),
                          *reply.mutable_layout());

@@ -11,15 +11,15 @@ Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& 
   Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
   TRY(operation.require_absent(name));
   if (inode.attributes.is_directory()) return fail(EPERM);
-  if (inode.attributes.link_count == 0) return fail(ENOENT);
   if (inode.attributes.link_count >= kMostLinks) return fail(EMLINK);
   TRY(require_metadata_room(operation.transaction));
 
+  if (inode.attributes.link_count == 0) TRY(operation.adopt(inode));
   inode.attributes.changed = operation.now;
   TRY(operation.tree.link(inode, directory, name.name));
   TRY(operation.tree.save(inode));
   TRY(operation.save_directory(directory));
-  operation.grant(inode, Lease::kShared, &name);
+  operation.grant(inode, &name);
   return {};
 }
 

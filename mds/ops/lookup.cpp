@@ -5,13 +5,13 @@ namespace {
 
 Status lookup(Operation& operation, const wire::Lookup& request, wire::Lookup::Reply& reply) {
   const Name name = from_wire(request.name());
-  operation.grant(TRY(operation.directory_of(name, kReading)), Lease::kShared);
+  operation.grant(TRY(operation.directory_of(name, kReading)));
   const auto entry = TRY(operation.tree.find(name.directory, name.name));
   if (!entry) {
     operation.report_absent(name);
     return {};
   }
-  operation.grant(TRY(operation.inode(*entry, kReading)), Lease::kShared, &name);
+  operation.grant(TRY(operation.inode(*entry, kReading)), &name);
   reply.set_inode(raw(entry->number));
   return {};
 }

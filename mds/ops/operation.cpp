@@ -54,56 +54,62 @@ bool Operation::admitted(const LeaseTable::Turn* turn) const {
 void Operation::announce(const LeaseTable::Turn* turn) {
   LeaseTable& leases = call.services.leases;
   for (wire::Update::Inode& offered : *offers_.mutable_inodes()) {
-    if (leases.admits(call.client, InodeNumber{offered.number()}, kReading, turn)) {
-      update_.add_inodes()->Swap(&offered);
+    if (!leases.admits(call.client, InodeNumber{offered.number()}, kReadingCommitted, turn))
+      continue;
+    grants_.emplace_back(update_.add_inodes(), Portion()).first->Swap(&offered);
+  }
+  for (const auto& [state, portion] : grants_) {
+    const InodeNumber number{state->number()};
+    leases.grant(call.client, portion, *state);
+    const auto claim = claims_.find(number);
+    if (claim != claims_.end() && claim->second.glimpse && S_ISREG(state->attributes().mode())) {
+      to_wire(leases.progress_of_others(call.client, number), state->mutable_others());
     }
   }
   for (wire::Update::Inode& state : *update_.mutable_inodes()) {
     state.set_is_private(state.attributes().link_count() == 0 &&
                          !leases.is_held(InodeNumber{state.number()}, call.client));
-    const Lease lease = lease_from_wire(state.lease());
-    if (lease == Lease::kNone) continue;
-    const auto granted = leases.grant(call.client, InodeNumber{state.number()}, lease);
-    state.set_lease(raw(granted.lease));
-    state.set_serial(granted.serial);
   }
   if (update_.inodes_size() > 0) call.channel.notify(update_);
   for (const InodeNumber orphan : orphans_) call.services.reaper.on_orphaned(orphan);
+  for (const InodeNumber adopted : adopted_) call.services.reaper.on_adopted(adopted);
 }
 
-void Operation::claim(InodeNumber number, Lease others_keep) {
-  Lease& keep = claims_.try_emplace(number, others_keep).first->second;
-  keep = std::min(keep, others_keep);
+// An operation that meets an inode twice only changes its names.
+void Operation::claim(InodeNumber number, const Limit& limit) {
+  Limit& claimed = claims_.try_emplace(number, limit).first->second;
+  claimed.lease = std::min(claimed.lease, limit.lease);
 }
 
-Result<Inode> Operation::inode(InodeNumber number, Lease others_keep) {
-  claim(number, others_keep);
+Result<Inode> Operation::inode(InodeNumber number, const Limit& limit) {
+  claim(number, limit);
   Inode found = TRY(tree.load(number));
   const bool doomed = found.attributes.link_count == 0 && !call.services.leases.is_held(number);
   if (doomed) return fail(ESTALE);
   return found;
 }
 
-Result<Inode> Operation::inode(const Entry& entry, Lease others_keep) {
-  claim(entry.number, others_keep);
+Result<Inode> Operation::inode(const Entry& entry, const Limit& limit) {
+  claim(entry.number, limit);
   return tree.load(entry);
 }
 
-Result<Inode> Operation::directory_of(const Name& name, Lease others_keep) {
+Result<Inode> Operation::directory_of(const Name& name, const Limit& limit) {
   const std::string& text = name.name;
   if (text.size() > kLongestNameBytes) return fail(ENAMETOOLONG);
   if (text.empty() || text == "." || text == ".." ||
       text.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
     return fail(EINVAL);
   }
-  Inode directory = TRY(inode(name.directory, others_keep));
+  Inode directory = TRY(inode(name.directory, limit));
   if (!directory.attributes.is_directory()) return fail(ENOTDIR);
   if (directory.attributes.link_count == 0) return fail(ENOENT);
   return directory;
 }
 
-Result<Inode> Operation::leased_file(InodeNumber number, Lease lease) {
-  if (call.services.leases.held_by(call.client, number) < lease) {
+Result<Inode> Operation::leased_file(InodeNumber number, Portion portion) {
+  const Holding* held = call.services.leases.held_by(call.client, number);
+  if (held == nullptr || !held->permits(portion) || (portion.writing && held->writable.empty())) {
     return fail(EIO, "client {} used inode {} without its lease", raw(call.client), raw(number));
   }
   Inode file = TRY(tree.load(number));
@@ -118,7 +124,7 @@ Status Operation::require_absent(const Name& name) {
 
 Status Operation::save_directory(Inode& directory) {
   directory.attributes.modified = directory.attributes.changed = now;
-  grant(directory, Lease::kShared);
+  grant(directory);
   return tree.save(directory);
 }
 
@@ -129,22 +135,38 @@ Status Operation::unlink(Inode& inode, Inode& directory, const Entry& entry) {
   TRY(tree.save(inode));
   report_absent({directory.number(), entry.name});
   report(inode);
-  if (inode.attributes.link_count > 0) return {};
+  return inode.attributes.link_count > 0 ? Status() : orphan(inode);
+}
+
+Status Operation::orphan(const Inode& inode) {
   orphans_.push_back(inode.number());
   return Unfinished(transaction).add(inode.number());
 }
 
-wire::Update::Inode& Operation::grant(const Inode& inode, Lease lease, const Name* name) {
-  wire::Update::Inode& state = *update_.add_inodes();
+Status Operation::adopt(const Inode& inode) {
+  TRY(call.services.filesystem.require_trimmed(inode.number()));
+  adopted_.push_back(inode.number());
+  return Unfinished(transaction).remove(inode.number());
+}
+
+Status Operation::set_extended(Inode& inode, const ExtendedAttributes& extended) {
+  const std::string& encoded = new_extended_.emplace(encode_extended(extended));
+  if (encoded.size() > kMostExtendedBytes) return fail(ENOSPC);
+  if (encoded.size() > inode.attributes.extended_bytes) TRY(require_metadata_room(transaction));
+  return tree.write_extended(inode, encoded);
+}
+
+void Operation::report(const Inode& inode) { describe(inode, nullptr, *update_.add_inodes()); }
+
+wire::Update::Inode& Operation::grant(const Inode& inode, const Name* name, Portion portion) {
+  wire::Update::Inode& state = *grants_.emplace_back(update_.add_inodes(), portion).first;
   describe(inode, name, state);
-  state.set_lease(raw(lease));
+  if (auto extended = std::exchange(new_extended_, {})) state.set_extended(std::move(*extended));
   return state;
 }
 
 void Operation::offer(const Inode& inode, const Name& name) {
-  wire::Update::Inode& state = *offers_.add_inodes();
-  describe(inode, &name, state);
-  state.set_lease(raw(Lease::kShared));
+  describe(inode, &name, *offers_.add_inodes());
 }
 
 Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from,

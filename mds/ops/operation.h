@@ -13,9 +13,10 @@
 namespace sanfs::mds {
 
 // What an operation does to an inode, as the most that other clients may keep.
-inline constexpr Lease kReading = Lease::kShared;
-inline constexpr Lease kChanging = Lease::kNamed;
-inline constexpr Lease kUnnaming = Lease::kKept;
+inline constexpr Limit kReading{.glimpse = true};
+inline constexpr Limit kReadingCommitted{Lease::kShared, kReadingAll};
+inline constexpr Limit kChanging{Lease::kNamed, kReadingAll};
+inline constexpr Limit kUnnaming{Lease::kKept, kReadingAll};
 
 class Operation {
  public:
@@ -35,14 +36,14 @@ class Operation {
   DirectoryTree tree;
   const Timestamp now;
 
-  Result<Inode> inode(InodeNumber number, Lease others_keep);
-  Result<Inode> inode(const Entry& entry, Lease others_keep);
+  Result<Inode> inode(InodeNumber number, const Limit& limit);
+  Result<Inode> inode(const Entry& entry, const Limit& limit);
 
   // The directory of `name`, which must be a legal name in a directory that has not been removed.
-  Result<Inode> directory_of(const Name& name, Lease others_keep);
+  Result<Inode> directory_of(const Name& name, const Limit& limit);
 
-  // A file on which the client already holds `lease`. Never waits.
-  Result<Inode> leased_file(InodeNumber number, Lease lease);
+  // A file of which the client already holds `portion`. Never waits.
+  Result<Inode> leased_file(InodeNumber number, Portion portion = {});
 
   Status require_absent(const Name& name);
 
@@ -52,26 +53,45 @@ class Operation {
   // Takes a name away from `inode`, which is destroyed once it has none and no one holds it.
   Status unlink(Inode& inode, Inode& directory, const Entry& entry);
 
+  // For an inode that has just lost its last name, or been given its first.
+  Status orphan(const Inode& inode);
+  Status adopt(const Inode& inode);
+
+  // The caller then saves the inode. The next `grant` passes them on.
+  Status set_extended(Inode& inode, const ExtendedAttributes& extended);
+
   // These tell the client an inode's state: with a lease and perhaps a name to cache; with them
   // only if no one is in the way; or with no new lease.
-  wire::Update::Inode& grant(const Inode& inode, Lease lease, const Name* name = nullptr);
+  wire::Update::Inode& grant(const Inode& inode, const Name* name = nullptr, Portion portion = {});
   void offer(const Inode& inode, const Name& name);
-  void report(const Inode& inode) { grant(inode, Lease::kNone); }
+  void report(const Inode& inode);
   void report_absent(const Name& name) { to_wire(name, update_.add_absent()); }
 
  private:
   Operation(Call& caller, Transaction& open_transaction);
 
   static Status drive(Call& call, absl::FunctionRef<Status(Operation&)> rules);
-  void claim(InodeNumber number, Lease others_keep);
+  void claim(InodeNumber number, const Limit& limit);
   [[nodiscard]] bool admitted(const LeaseTable::Turn* turn) const;
   void announce(const LeaseTable::Turn* turn);
 
   Claims claims_;
   wire::Update update_;
+  std::vector<std::pair<wire::Update::Inode*, Portion>> grants_;
+  std::optional<std::string> new_extended_;
   wire::Update offers_;
   std::vector<InodeNumber> orphans_;
+  std::vector<InodeNumber> adopted_;
 };
+
+// Runs `attempt`, and if space is short, once more after the clients have given back what they can.
+template <class Attempt>
+auto with_all_free_space(Call& call, Attempt attempt) {
+  auto outcome = attempt();
+  if (outcome || outcome.error().code != ENOSPC) return outcome;
+  call.services.clients.recall_space();
+  return attempt();
+}
 
 // Fills `out` with a part of the layout, from `from` on.
 Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from, wire::Layout& out);

@@ -9,7 +9,7 @@ Status read_directory(Operation& operation, const wire::ReadDirectory& request,
                       wire::ReadDirectory::Reply& reply) {
   const Inode directory = TRY(operation.inode(InodeNumber{request.directory()}, kReading));
   if (!directory.attributes.is_directory()) return fail(ENOTDIR);
-  operation.grant(directory, Lease::kShared);
+  operation.grant(directory);
   reply.set_parent(raw(directory.parent() == kHiddenParent ? kRootInode : directory.parent()));
   reply.set_last(true);
   const auto add = [&](const Entry& entry, const Inode* inode) {

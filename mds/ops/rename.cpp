@@ -20,6 +20,16 @@ Status replace(Operation& operation, Inode& directory, const Entry& victim, cons
   return operation.unlink(inode, directory, victim);
 }
 
+Status exchange(Operation& operation, const DirectoryTree::Named& moved, Inode& directory,
+                const Entry& entry, const Name& new_name) {
+  if (S_ISDIR(entry.kind)) TRY(require_outside(operation, moved.directory, entry.number));
+  Inode inode = TRY(operation.inode(entry, kUnnaming));
+  inode.attributes.changed = operation.now;
+  TRY(operation.tree.exchange(moved, {inode, directory, entry}));
+  operation.grant(inode, &new_name);
+  return operation.tree.save(inode);
+}
+
 Status rename(Operation& operation, const wire::Rename& request, wire::Rename::Reply& /*reply*/) {
   const Name from = from_wire(request.from());
   const Name to = from_wire(request.to());
@@ -30,21 +40,26 @@ Status rename(Operation& operation, const wire::Rename& request, wire::Rename::R
 
   const auto entry = TRY(operation.tree.find(from.directory, from.name));
   const auto victim = TRY(operation.tree.find(to.directory, to.name));
-  if (!entry) return fail(ENOENT);
-  if (victim && request.no_replace()) return fail(EEXIST);
+  const bool exchanges = request.manner() == wire::Rename::EXCHANGE;
+  if (!entry || (exchanges && !victim)) return fail(ENOENT);
+  if (victim && request.manner() == wire::Rename::NO_REPLACE) return fail(EEXIST);
   if (victim && victim->number == entry->number) return {};
   if (crosses && S_ISDIR(entry->kind)) TRY(require_outside(operation, target, entry->number));
-  TRY(victim ? replace(operation, target, *victim, *entry)
-             : require_metadata_room(operation.transaction));
+  if (!victim || exchanges) TRY(require_metadata_room(operation.transaction));
 
   Inode inode = TRY(operation.inode(*entry, kUnnaming));
   inode.attributes.changed = operation.now;
-  TRY(operation.tree.move(inode, source, *entry, target, to.name));
+  if (victim && exchanges) {
+    TRY(exchange(operation, {inode, source, *entry}, target, *victim, from));
+  } else {
+    if (victim) TRY(replace(operation, target, *victim, *entry));
+    TRY(operation.tree.move(inode, source, *entry, target, to.name));
+    operation.report_absent(from);
+  }
   TRY(operation.tree.save(inode));
   TRY(operation.save_directory(source));
   if (crosses) TRY(operation.save_directory(target));
-  operation.report_absent(from);
-  operation.grant(inode, Lease::kShared, &to);
+  operation.grant(inode, &to);
   return {};
 }
 

@@ -1,5 +1,4 @@
-#include "common/protocol/convert.h"
-#include "mds/ops/call.h"
+#include "mds/ops/operation.h"
 #include "mds/space/allocator.h"
 #include "mds/space/grants.h"
 
@@ -16,13 +15,10 @@ Result<wire::Reserve::Reply> serve(Call& call, const wire::Reserve& request) {
     TRY(Grants(transaction).add(call.client, extent));
     return extent;
   };
-  auto extent = transact(call.store(), grant);
-  if (!extent && extent.error().code == ENOSPC) {
-    call.services.clients.recall_space();
-    extent = transact(call.store(), grant);
-  }
+  const AgExtent extent =
+      TRY(with_all_free_space(call, [&] { return transact(call.store(), grant); }));
   wire::Reserve::Reply reply;
-  to_wire(TRY(std::move(extent)), reply.mutable_granted());
+  to_wire(extent, reply.mutable_granted());
   // With the grant, whatever freed these blocks becomes durable, so no crash can bring back a file
   // that names them.
   TRY(call.store().sync());

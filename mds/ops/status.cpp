@@ -19,7 +19,7 @@ Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*
     if (!ag.online()) free_blocks -= TRY(AgList(transaction).entry(number)).free_blocks;
   }
   const uint64_t spare_nodes =
-      std::max<uint64_t>(master.free_blocks, kMetadataReserveBlocks) - kMetadataReserveBlocks;
+      master.free_blocks - std::min<uint64_t>(master.free_blocks, metadata_reserve_blocks(master));
   wire::GetUsage::Reply reply;
   reply.set_total_blocks(list.total_blocks);
   reply.set_free_blocks(free_blocks);

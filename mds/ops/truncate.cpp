@@ -5,9 +5,10 @@ namespace sanfs::mds {
 
 Result<wire::Truncate::Reply> serve(Call& call, const wire::Truncate& request) {
   const InodeNumber number{request.inode()};
+  Filesystem& filesystem = call.services.filesystem;
   bool trimmed = false;
   const auto cut = [&](Operation& operation, const auto& /*request*/, auto& /*reply*/) -> Status {
-    Inode file = TRY(operation.leased_file(number, Lease::kExclusive));
+    Inode file = TRY(operation.leased_file(number, kWritingAll));
     if (request.size() > file.attributes.size) return fail(EINVAL);
     file.attributes.size = request.size();
     file.attributes.modified = file.attributes.changed = operation.now;
@@ -19,7 +20,7 @@ Result<wire::Truncate::Reply> serve(Call& call, const wire::Truncate& request) {
     return {};
   };
   const auto reply = TRY(Operation::run(call, request, cut));
-  if (!trimmed) TRY(finish_trimming(call.store(), call.ags(), number));
+  if (!trimmed || !filesystem.require_trimmed(number)) filesystem.finish_trimming(number);
   // The client may now write over the rest of the last block, which a crash must not show as the
   // file's old contents.
   if (request.size() % kBlockBytes != 0) TRY(call.store().sync());

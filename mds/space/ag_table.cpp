@@ -12,6 +12,11 @@ constexpr std::string_view kLoading = "it is being loaded";
 
 }  // namespace
 
+// A beat that fails looks at the table, so all of them end first.
+AgTable::~AgTable() {
+  for (auto& [number, ag] : ags_) std::exchange(ag.heartbeats, {});
+}
+
 Status AgTable::load(FindUsed find_used) {
   const auto entries =
       TRY(transact(store_, [](Transaction& transaction) { return AgList(transaction).entries(); }));
@@ -31,6 +36,7 @@ Status AgTable::load(FindUsed find_used) {
     if (entry.needs_rebuild != 0) store_.detach(entry.number);
     if (outcome) outcome = store_.attach(entry.number, *ags_.at(entry.number).device);
     if (!outcome) TRY(take_offline(entry.number, outcome.error()));
+    if (!is_online(entry.number)) store_.detach(entry.number);  // A beat may have failed meanwhile.
   }
   store_.start_checkpoints([this](AgNumber ag, const Error& why) { return take_offline(ag, why); });
   TRY(store_.checkpoint());

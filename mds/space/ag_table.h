@@ -26,6 +26,9 @@ class AgTable {
 
   AgTable(World& world, Store& store, std::string address)
       : world_(world), store_(store), address_(std::move(address)) {}
+  AgTable(const AgTable&) = delete;
+  AgTable& operator=(const AgTable&) = delete;
+  ~AgTable();
 
   // Finds and takes every AG that it can, and starts the store's checkpoints.
   Status load(FindUsed find_used);

@@ -5,6 +5,13 @@ namespace {
 
 constexpr uint64_t kBits = BitmapBlock::kBits;
 
+constexpr uint64_t kRemovalReserveBlocks = 128;
+constexpr uint64_t kLeastReserveBlocks = 512;
+constexpr uint64_t kLargestReserveShare = 16;
+
+// At worst each granted block becomes an extent of its own.
+constexpr uint64_t kExtentsPerNode = 32;
+
 Location bitmap_block(const MasterSuperblock& master, uint64_t index) {
   return {kMetadataDevice, master.bitmap.get() + index};
 }
@@ -45,8 +52,19 @@ Status give_back_metadata_block(Transaction& transaction, Location location) {
   return {};
 }
 
+uint64_t metadata_reserve_blocks(const MasterSuperblock& master) {
+  return kLeastReserveBlocks + std::min(master.reserved_blocks / kExtentsPerNode,
+                                        master.total_blocks / kLargestReserveShare);
+}
+
 Status require_metadata_room(Transaction& transaction) {
-  if (TRY(transaction.master()).free_blocks <= kMetadataReserveBlocks) return full();
+  const MasterSuperblock master = TRY(transaction.master());
+  if (master.free_blocks <= metadata_reserve_blocks(master)) return full();
+  return {};
+}
+
+Status require_room_to_commit(Transaction& transaction) {
+  if (TRY(transaction.master()).free_blocks <= kRemovalReserveBlocks) return full();
   return {};
 }
 
@@ -54,7 +72,7 @@ std::array<BTree, kMetadataTreeCount> all_metadata_trees(Transaction& transactio
   return {metadata_tree<DirectoryKey>(transaction, MetadataTree::kDirectory),
           metadata_tree<InodeKey>(transaction, MetadataTree::kInodeIndex),
           metadata_tree<ExtentKey>(transaction, MetadataTree::kExtents),
-          metadata_tree<LongTargetKey>(transaction, MetadataTree::kLongTargets),
+          metadata_tree<BlobKey>(transaction, MetadataTree::kBlobs),
           metadata_tree<InodeKey>(transaction, MetadataTree::kUnfinished),
           metadata_tree<ClientKey>(transaction, MetadataTree::kClients),
           metadata_tree<GrantKey>(transaction, MetadataTree::kGrants)};

@@ -8,11 +8,15 @@ namespace sanfs::mds {
 Result<BlockAddress> take_metadata_block(Transaction& transaction, AgNumber /*unused*/ = {});
 Status give_back_metadata_block(Transaction& transaction, Location location);
 
-// Blocks kept back for removals and commits, which may need a node before they free one.
-inline constexpr uint64_t kMetadataReserveBlocks = 512;
+// Blocks kept back for commits and removals, which may need a node before they free one. The more
+// space clients have been granted, the more they may have to commit.
+uint64_t metadata_reserve_blocks(const MasterSuperblock& master);
 
 // Call before adding to the metadata. ENOSPC if that would eat into the reserve.
 Status require_metadata_room(Transaction& transaction);
+
+// A commit may use the reserve, except for the part that lets users make room.
+Status require_room_to_commit(Transaction& transaction);
 
 template <Packed Key>
 Tree<Key> metadata_tree(Transaction& transaction, MetadataTree which) {

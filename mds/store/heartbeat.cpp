@@ -70,6 +70,11 @@ Result<std::unique_ptr<Heartbeat>> Heartbeat::start(World& world, BlockDevice& d
   return heartbeat;
 }
 
+void Heartbeat::on_beat(absl::AnyInvocable<void(const Status&)> handler) {
+  on_beat_ = std::move(handler);
+  if (on_beat_ && !health_) pulse_.schedule();
+}
+
 Status Heartbeat::write_block() {
   return write_body(device_, label_.filesystem, label_.at(kOwnerAddress), block_);
 }

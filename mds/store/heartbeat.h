@@ -27,8 +27,9 @@ class Heartbeat {
   static Result<std::unique_ptr<Heartbeat>> start(World& world, BlockDevice& device,
                                                   const Label& label, const std::string& address);
 
-  // Told the outcome of each beat. The last is an error if the device fails or changes owner.
-  void on_beat(absl::AnyInvocable<void(const Status&)> handler) { on_beat_ = std::move(handler); }
+  // Told the outcome of each beat. The last is an error if the device fails or changes owner, and
+  // a handler that comes later is told of that too.
+  void on_beat(absl::AnyInvocable<void(const Status&)> handler);
 
   // Beats now, and returns the count.
   Result<uint64_t> beat();

@@ -25,7 +25,7 @@ Store::Store(Loop& loop, BlockDevice& device, const UniqueId& filesystem,
       cache_(cache_pages),
       journal_(loop, device, filesystem, geometry),
       checkpointer_(loop, [this] {
-        if (pressure() < kCheckpointPressure) return;
+        if (pressure() < kCheckpointPressure && failed_ags_.empty()) return;
         if (const Status done = checkpoint(); !done) log::error("{}", done.error().text());
       }) {}
 
@@ -179,6 +179,12 @@ Status Store::write_back(std::span<const PagePointer> pages) {
 void Store::abandon(const Error& why) {
   journal_.abandon(why);
   checkpoint_ended_.notify_all();
+}
+
+void Store::note_bad_page(AgNumber ag, const Error& why) {
+  if (ag == kMetadataDevice || !on_ag_failure_ || !devices_.contains(ag)) return;
+  failed_ags_.emplace(ag, why);
+  checkpointer_.schedule();
 }
 
 Status Store::note_failure(AgNumber ag, Status status) {

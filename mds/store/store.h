@@ -72,6 +72,9 @@ class Store {
 
   Status try_checkpoint();
   Status write_back(std::span<const PagePointer> pages);
+
+  // An AG's trees can be rebuilt, so one that cannot be read goes offline and spares the rest.
+  void note_bad_page(AgNumber ag, const Error& why);
   Status note_failure(AgNumber ag, Status status);
 
   Loop& loop_;

@@ -14,13 +14,17 @@ Transaction::~Transaction() {
 }
 
 Result<PagePointer> Transaction::fetch(Location location, Magic magic, Validator validate) {
-  PagePointer page = TRY(store_->load(location));
-  if (!page->verified || header_of(page->bytes).magic != magic) {
-    TRY(verify_block(page->bytes, magic, store_->filesystem(), location));
-    if (validate != nullptr) TRY(validate(*page));
-    page->verified = true;
-  }
-  return page;
+  auto fetched = [&]() -> Result<PagePointer> {
+    PagePointer page = TRY(store_->load(location));
+    if (!page->verified || header_of(page->bytes).magic != magic) {
+      TRY(verify_block(page->bytes, magic, store_->filesystem(), location));
+      if (validate != nullptr) TRY(validate(*page));
+      page->verified = true;
+    }
+    return page;
+  }();
+  if (!fetched) store_->note_bad_page(location.ag, fetched.error());
+  return fetched;
 }
 
 PagePointer Transaction::create(Location location, Magic magic) {

@@ -27,7 +27,7 @@ DirectoryTree::DirectoryTree(Transaction& transaction)
     : transaction_(transaction),
       entries_(metadata_tree<DirectoryKey>(transaction, MetadataTree::kDirectory)),
       index_(metadata_tree<InodeKey>(transaction, MetadataTree::kInodeIndex)),
-      long_targets_(metadata_tree<LongTargetKey>(transaction, MetadataTree::kLongTargets)) {}
+      blobs_(transaction) {}
 
 EntryPlace DirectoryTree::first_place(InodeNumber directory, std::string_view name) const {
   const MasterSuperblock& geometry = transaction_.geometry();
@@ -144,17 +144,17 @@ Status DirectoryTree::number(Inode& inode) {
 
 Status DirectoryTree::create(Inode& inode, Inode& directory, std::string_view name) {
   TRY(number(inode));
-  for (size_t offset = kInlineBytes; offset < inode.bytes.size(); offset += kInlineBytes) {
-    const auto part = std::string_view(inode.bytes).substr(offset, kInlineBytes);
-    TRY(long_targets_.put({inode.number(), offset}, text_bytes(part)));
+  if (inode.bytes.size() > kInlineBytes) {
+    TRY(blobs_.replace(inode.number(), BlobKind::kTarget, 0, inode.bytes.substr(kInlineBytes)));
+    inode.bytes.resize(kInlineBytes);
   }
-  inode.bytes.resize(std::min(inode.bytes.size(), kInlineBytes));
   count_entry(directory, inode, +1);
   return settle(inode, TRY(new_entry(inode, directory.number(), name)));
 }
 
-Status DirectoryTree::create_root(Inode& inode) {
+Status DirectoryTree::create_hidden(Inode& inode) {
   TRY(number(inode));
+  if (!inode.attributes.is_directory()) inode.attributes.link_count = 0;
   return settle(inode, hidden_home(inode));
 }
 
@@ -179,36 +179,54 @@ Status DirectoryTree::unlink(Inode& inode, Inode& directory, const Entry& entry)
   return hide(inode);
 }
 
+Status DirectoryTree::take_out(const Named& named) {
+  count_entry(named.directory, named.inode, -1);
+  if (named.entry.holds_inode) return erase_records(named.inode);
+  return entries_.erase({named.entry.place, RecordType::kMetadata});
+}
+
+Status DirectoryTree::put_in(const Named& named, Inode& directory, Entry place) {
+  count_entry(directory, named.inode, +1);
+  Entry entry{place.place, std::move(place.name), named.entry.number, named.entry.kind};
+  if (named.entry.holds_inode) return settle(named.inode, std::move(entry));
+  return put_name(std::move(entry));
+}
+
 Status DirectoryTree::move(Inode& inode, Inode& from, const Entry& entry, Inode& to,
                            std::string_view name) {
-  count_entry(from, inode, -1);
-  count_entry(to, inode, +1);
-  Entry moved = TRY(new_entry(inode, to.number(), name));
-  if (entry.holds_inode) return relocate(inode, std::move(moved));
-  TRY(entries_.erase({entry.place, RecordType::kMetadata}));
-  return put_name(std::move(moved));
+  const Named moved{inode, from, entry};
+  TRY(take_out(moved));
+  return put_in(moved, to, TRY(new_entry(inode, to.number(), name)));
+}
+
+Status DirectoryTree::exchange(const Named& one, const Named& other) {
+  TRY(take_out(one));
+  TRY(take_out(other));
+  TRY(put_in(one, other.directory, other.entry));
+  return put_in(other, one.directory, one.entry);
 }
 
 Status DirectoryTree::destroy(const Inode& inode) {
-  if (inode.attributes.is_symlink()) {
-    for (size_t offset = kInlineBytes; offset < inode.attributes.size; offset += kInlineBytes) {
-      TRY(long_targets_.erase({inode.number(), offset}));
-    }
-  }
+  TRY(blobs_.replace(inode.number(), BlobKind::kTarget, inode.target_blob_bytes(), {}));
+  TRY(blobs_.replace(inode.number(), BlobKind::kExtended, inode.attributes.extended_bytes, {}));
   TRY(transaction_.edit_master())->inode_count -= 1;
   TRY(index_.erase({inode.number()}));
   return erase_records(inode);
 }
 
 Result<std::string> DirectoryTree::read_target(const Inode& inode) {
-  std::string target = inode.bytes;
-  while (target.size() < std::min(inode.attributes.size, kLongestTargetBytes)) {
-    const Cursor part = TRY(long_targets_.find({inode.number(), target.size()}));
-    if (!part.valid() || part.value().empty()) break;
-    target += as_text(part.value());
-  }
-  if (target.size() == inode.attributes.size) return target;
-  return fail(EIO, "inode {} is damaged: its target has the wrong length", raw(inode.number()));
+  return inode.bytes +
+         TRY(blobs_.read(inode.number(), BlobKind::kTarget, inode.target_blob_bytes()));
+}
+
+Result<ExtendedAttributes> DirectoryTree::read_extended(const Inode& inode) {
+  return decode_extended(
+      TRY(blobs_.read(inode.number(), BlobKind::kExtended, inode.attributes.extended_bytes)));
+}
+
+Status DirectoryTree::write_extended(Inode& inode, std::string_view encoded) {
+  const size_t old_size = std::exchange(inode.attributes.extended_bytes, encoded.size());
+  return blobs_.replace(inode.number(), BlobKind::kExtended, old_size, encoded);
 }
 
 }  // namespace sanfs::mds

@@ -6,7 +6,8 @@
 // them.
 #pragma once
 
-#include "mds/store/bitmap.h"
+#include "common/format/extended.h"
+#include "mds/tree/blobs.h"
 #include "mds/tree/inode.h"
 
 namespace sanfs::mds {
@@ -27,16 +28,27 @@ class DirectoryTree {
 
   // Numbers `inode` and stores it under a name that is free.
   Status create(Inode& inode, Inode& directory, std::string_view name);
-  Status create_root(Inode& inode);
+  Status create_hidden(Inode& inode);  // The root, or a file with no name.
   Status link(Inode& inode, Inode& directory, std::string_view name);
   Status unlink(Inode& inode, Inode& directory, const Entry& entry);
   Status move(Inode& inode, Inode& from, const Entry& entry, Inode& to, std::string_view name);
+
+  // One side of an exchange.
+  struct Named {
+    Inode& inode;
+    Inode& directory;
+    const Entry& entry;
+  };
+  Status exchange(const Named& one, const Named& other);
 
   // Removes an inode that has no names and no extents.
   Status destroy(const Inode& inode);
 
   // A symbolic link's target is set before `create`.
   Result<std::string> read_target(const Inode& inode);
+
+  Result<ExtendedAttributes> read_extended(const Inode& inode);
+  Status write_extended(Inode& inode, std::string_view encoded);
 
   // Visits the entries whose cookie is above `after`, while `visit` returns true. The inode is
   // null where the entry does not hold it. An entry's cookie is its name hash.
@@ -52,12 +64,14 @@ class DirectoryTree {
   Status hide(Inode& inode);
   Status put_name(Entry entry);
   Status erase_records(const Inode& inode);
+  Status take_out(const Named& named);
+  Status put_in(const Named& named, Inode& directory, Entry place);
   Status number(Inode& inode);
 
   Transaction& transaction_;
   Tree<DirectoryKey> entries_;
   Tree<InodeKey> index_;
-  Tree<LongTargetKey> long_targets_;
+  Blobs blobs_;
 };
 
 }  // namespace sanfs::mds

@@ -48,12 +48,16 @@ Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
   self->store_ =
       TRY(Store::open(world.loop, *self->device_, label, Access::kWrite, options.cache_pages));
   self->ags_ = std::make_unique<AgTable>(world, *self->store_, options.address);
+  self->heartbeat_->on_beat([&store = *self->store_](const Status& beat) {
+    if (!beat) store.abandon(beat.error());
+  });
   TRY(self->recover());
   return self;
 }
 
-// A checkpoint may be writing to the AGs' devices.
+// A checkpoint may be writing to the AGs' devices, and a beat may be about to end.
 Filesystem::~Filesystem() {
+  if (heartbeat_) heartbeat_->on_beat(nullptr);
   if (store_) store_->stop_checkpoints();
 }
 
@@ -66,13 +70,28 @@ Status Filesystem::recover() {
   }));
   const auto unfinished = TRY(
       transact(*store_, [](Transaction& transaction) { return Unfinished(transaction).all(); }));
-  for (const InodeNumber number : unfinished) {
-    if (const Status trimmed = finish_trimming(*store_, *ags_, number); !trimmed) {
-      log::error("cannot finish truncating inode {}: {}", raw(number), trimmed.error().text());
-    }
-  }
+  for (const InodeNumber number : unfinished) finish_trimming(number);
   TRY(set_mounted(true));
   return store_->sync();
+}
+
+void Filesystem::finish_trimming(InodeNumber number) {
+  const auto step = [&](Transaction& transaction) -> Result<bool> {
+    Inode inode = TRY(DirectoryTree(transaction).load(number));
+    size_t budget = Unfinished::kStepBudget;
+    return Unfinished(transaction).trim_to_size(inode, *ags_, budget);
+  };
+  Result<bool> done = false;
+  while (done && !*done) done = transact(*store_, step);
+  untrimmed_.erase(number);
+  if (done) return;
+  log::error("cannot finish truncating inode {}: {}", raw(number), done.error().text());
+  untrimmed_.insert(number);
+}
+
+Status Filesystem::require_trimmed(InodeNumber number) const {
+  if (!untrimmed_.contains(number)) return {};
+  return fail(EIO, "the truncation of inode {} is unfinished", raw(number));
 }
 
 Status Filesystem::set_mounted(bool mounted) {

@@ -23,6 +23,11 @@ class Filesystem {
   AgTable& ags() { return *ags_; }
   Heartbeat& heartbeat() { return *heartbeat_; }
 
+  // Frees what a truncation has left past a file's size, in as many transactions as that takes. If
+  // it fails the file is still as short as it should be, but must not grow over the old blocks.
+  void finish_trimming(InodeNumber number);
+  Status require_trimmed(InodeNumber number) const;
+
   // Leaves nothing to replay and the devices free. Without it, the next start is as after a crash.
   Status close();
 
@@ -36,6 +41,7 @@ class Filesystem {
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgTable> ags_;
+  std::set<InodeNumber> untrimmed_;
 };
 
 }  // namespace sanfs::mds

@@ -41,7 +41,7 @@ Status plant_trees(Transaction& transaction, const FormatOptions& options, Times
                             .modified = now,
                             .changed = now},
              .striping = {.columns = 0}};
-  return DirectoryTree(transaction).create_root(root);
+  return DirectoryTree(transaction).create_hidden(root);
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ AttributesRecord to_record(const Attributes& attributes) {
           .group = attributes.group,
           .link_count = attributes.link_count,
           .device = attributes.device,
+          .extended_bytes = attributes.extended_bytes,
           .size = attributes.size,
           .blocks = attributes.blocks,
           .accessed = PackedTime::of(attributes.accessed),
@@ -34,6 +35,7 @@ Attributes from_record(uint32_t mode, const AttributesRecord& record) {
           .group = record.group,
           .link_count = record.link_count,
           .device = record.device,
+          .extended_bytes = record.extended_bytes,
           .size = record.size,
           .blocks = record.blocks,
           .accessed = record.accessed.get(),
@@ -74,11 +76,13 @@ uint64_t parent_hash(InodeNumber directory) { return raw(directory) * kMultiplie
 InodeNumber parent_of(const EntryPlace& place) { return InodeNumber{place.parent_hash * kInverse}; }
 
 ExtentRecord to_record(const Extent& extent) {
-  return {extent.range.begin, extent.range.length(), PackedLocation::of(extent.location)};
+  return {extent.range.begin, extent.range.length(), PackedLocation::of(extent.location),
+          extent.unwritten ? ExtentRecord::kUnwritten : uint8_t{}};
 }
 
 Extent from_record(const ExtentRecord& record) {
-  return {LayoutRange::of(record.start, record.length), record.location.get()};
+  return {LayoutRange::of(record.start, record.length), record.location.get(),
+          (record.flags & ExtentRecord::kUnwritten) != 0};
 }
 
 ByteVector encode_metadata(const Entry& entry, const Attributes* attributes) {

@@ -32,6 +32,9 @@ struct Inode {
 
   [[nodiscard]] InodeNumber number() const { return home.number; }
   [[nodiscard]] InodeNumber parent() const { return parent_of(home.place); }
+  [[nodiscard]] uint64_t target_blob_bytes() const {
+    return attributes.is_symlink() ? attributes.size - bytes.size() : 0;
+  }
   [[nodiscard]] RecordType body_type() const {
     return attributes.is_directory() ? RecordType::kDirectory : RecordType::kFile;
   }

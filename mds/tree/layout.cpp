@@ -4,14 +4,15 @@ namespace sanfs::mds {
 namespace {
 
 constexpr size_t kVisitExtents = 1024;
+constexpr size_t kAllExtents = std::numeric_limits<size_t>::max();
 
 Extent part_of(const Extent& extent, LayoutRange range) {
   const LayoutRange part = extent.range.intersect(range);
-  return {part, extent.location + (part.begin - extent.range.begin)};
+  return {part, extent.location + (part.begin - extent.range.begin), extent.unwritten};
 }
 
 bool continues(const Extent& left, const Extent& right) {
-  return left.range.end == right.range.begin &&
+  return left.range.end == right.range.begin && left.unwritten == right.unwritten &&
          left.location + left.range.length() == right.location;
 }
 
@@ -49,12 +50,26 @@ Status Layout::for_each(absl::FunctionRef<void(const Extent&)> visit) {
 }
 
 Status Layout::map(Extent extent, Allocator& allocator) {
-  TRY(unmap(extent.range, std::numeric_limits<size_t>::max(), allocator));
+  TRY(release(extent.range, kAllExtents, allocator));
+  return insert(extent);
+}
+
+Status Layout::mark_written(Extent extent) {
+  const auto old = TRY(unmap(extent.range, kAllExtents));
+  if (old != std::vector{extent}) {
+    return fail(EINVAL, "{} is not an unwritten part of inode {}", describe(extent.location),
+                raw(inode_.number()));
+  }
+  extent.unwritten = false;
+  return insert(extent);
+}
+
+Status Layout::insert(Extent extent) {
   const LayoutRange around{LayoutBlock(std::max<uint64_t>(extent.range.begin.value, 1) - 1),
                            extent.range.end + 1};
   for (const Extent& neighbour : TRY(read(around, 2))) {
     if (continues(neighbour, extent)) {
-      extent = {{neighbour.range.begin, extent.range.end}, neighbour.location};
+      extent = {{neighbour.range.begin, extent.range.end}, neighbour.location, extent.unwritten};
     } else if (continues(extent, neighbour)) {
       extent.range.end = neighbour.range.end;
     } else {
@@ -65,11 +80,10 @@ Status Layout::map(Extent extent, Allocator& allocator) {
   return put(extent);
 }
 
-Result<bool> Layout::trim(uint64_t size_bytes, Allocator& allocator, size_t& budget) {
-  for (uint32_t column = 0; column < inode_.striping.columns; ++column) {
+Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget) {
+  for (const LayoutRange part : inode_.striping.parts(bytes_of(blocks_within(bytes)))) {
     if (inode_.attributes.blocks == 0) break;
-    const size_t freed = TRY(unmap(inode_.striping.beyond(column, size_bytes), budget, allocator));
-    budget -= freed;
+    budget -= TRY(release(part, budget, allocator));
     if (budget == 0) return false;
   }
   if (inode_.form == FileForm::kSpilledExtents && inode_.attributes.blocks == 0) {
@@ -78,14 +92,20 @@ Result<bool> Layout::trim(uint64_t size_bytes, Allocator& allocator, size_t& bud
   return true;
 }
 
-Result<size_t> Layout::unmap(LayoutRange range, size_t limit, Allocator& allocator) {
-  const auto extents = TRY(read(range, limit));
-  for (const Extent& extent : extents) {
+Result<std::vector<Extent>> Layout::unmap(LayoutRange range, size_t limit) {
+  auto extents = TRY(read(range, limit));
+  for (Extent& extent : extents) {
     TRY(erase(extent));
     TRY(put(part_of(extent, {LayoutBlock(), range.begin})));
     TRY(put(part_of(extent, LayoutRange::from(range.end))));
-    TRY(allocator.release(part_of(extent, range).space()));
+    extent = part_of(extent, range);
   }
+  return extents;
+}
+
+Result<size_t> Layout::release(LayoutRange range, size_t limit, Allocator& allocator) {
+  const auto extents = TRY(unmap(range, limit));
+  for (const Extent& extent : extents) TRY(allocator.release(extent.space()));
   return extents.size();
 }
 

@@ -21,12 +21,19 @@ class Layout {
   // Frees whatever `extent` replaces.
   Status map(Extent extent, Allocator& allocator);
 
-  // Frees extents that lie past `size_bytes`, counting each against `budget`. True when none is
-  // left.
-  Result<bool> trim(uint64_t size_bytes, Allocator& allocator, size_t& budget);
+  // `extent` must be unwritten, and is not any more.
+  Status mark_written(Extent extent);
+
+  // Frees the blocks that lie wholly within `bytes`, counting each extent against `budget`. True
+  // when none is left.
+  Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget);
 
  private:
-  Result<size_t> unmap(LayoutRange range, size_t limit, Allocator& allocator);
+  // These return what they took out.
+  Result<std::vector<Extent>> unmap(LayoutRange range, size_t limit);
+  Result<size_t> release(LayoutRange range, size_t limit, Allocator& allocator);
+
+  Status insert(Extent extent);
   Status put(const Extent& extent);
   Status erase(const Extent& extent);
   [[nodiscard]] ExtentKey key_of(LayoutBlock start) const { return {inode_.number(), 0, start}; }

@@ -14,9 +14,10 @@ Result<std::vector<InodeNumber>> Unfinished::all() {
 
 Result<bool> Unfinished::trim_to_size(Inode& inode, const AgTable& ags, size_t& budget) {
   Allocator allocator(transaction_, ags);
-  const bool done = TRY(Layout(transaction_, inode).trim(inode.attributes.size, allocator, budget));
+  const auto beyond = ByteRange::from(FileOffset(inode.attributes.size));
+  const bool done = TRY(Layout(transaction_, inode).free(beyond, allocator, budget));
   TRY(DirectoryTree(transaction_).save(inode));
-  if (done && inode.attributes.link_count > 0) TRY(tree_.erase({inode.number()}));
+  if (done && inode.attributes.link_count > 0) TRY(remove(inode.number()));
   return done;
 }
 
@@ -29,18 +30,8 @@ Result<bool> Unfinished::destroy(InodeNumber number, const AgTable& ags, size_t&
   }
   --budget;
   TRY(directories.destroy(inode));
-  TRY(tree_.erase({number}));
+  TRY(remove(number));
   return true;
-}
-
-Status finish_trimming(Store& store, const AgTable& ags, InodeNumber number) {
-  const auto step = [&](Transaction& transaction) -> Result<bool> {
-    Inode inode = TRY(DirectoryTree(transaction).load(number));
-    size_t budget = Unfinished::kStepBudget;
-    return Unfinished(transaction).trim_to_size(inode, ags, budget);
-  };
-  for (bool done = false; !done;) done = TRY(transact(store, step));
-  return {};
 }
 
 }  // namespace sanfs::mds

@@ -17,6 +17,7 @@ class Unfinished {
         tree_(metadata_tree<InodeKey>(transaction, MetadataTree::kUnfinished)) {}
 
   Status add(InodeNumber inode) { return tree_.put({inode}); }
+  Status remove(InodeNumber inode) { return tree_.erase({inode}); }
   Result<std::vector<InodeNumber>> all();
 
   // Each does what `budget` allows for a listed inode, and returns true when it has finished.
@@ -27,8 +28,5 @@ class Unfinished {
   Transaction& transaction_;
   Tree<InodeKey> tree_;
 };
-
-// Runs `trim_to_size` to its end, in as many transactions as that takes.
-Status finish_trimming(Store& store, const AgTable& ags, InodeNumber number);
 
 }  // namespace sanfs::mds

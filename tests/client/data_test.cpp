@@ -50,7 +50,7 @@ TEST(FileData, ThousandsOfScatteredBlocksAreFetchedByRangeAndFreedInSteps) {
       EXPECT_EQ(must(read(*must(reader.open("sparse")), (index * kStride) - 1, 5)),
                 fmt::format("{}{:4}", '\0', index));
     }
-    must(reader->names.resize(*must(reader.find("sparse")), kStride));
+    must(reader->properties.resize(*must(reader.find("sparse")), kStride));
     EXPECT_EQ(must(writer.stat("sparse")).blocks, 1);
     must(reader.remove("sparse"));
     EXPECT_TRUE(
@@ -110,7 +110,7 @@ TEST(FileData, ALateCommitDoesNotUndoATimeThatWasSet) {
     Client& client = cluster.add_client();
     must(client.store("file", "bytes"));
     const Timestamp time{-5, 123};
-    must(client->names.change_attributes(*must(client.find("file")), {.modified = time}));
+    must(client->properties.change(*must(client.find("file")), {.modified = time}));
     EXPECT_EQ(must(cluster.add_client().stat("file")).modified, time);
   });
 }

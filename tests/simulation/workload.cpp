@@ -99,14 +99,14 @@ Status Workload::use_file(Handle& handle) {
   Contents& history = *handle.contents;
   if (history.size() >= kLongestHistory || random_.one_in(12)) return sync(handle);
   if (random_.one_in(2)) return write_somewhere(handle);
-  client::Namespace& names = (*handle.client)->names;
+  client::Properties& properties = (*handle.client)->properties;
   if (random_.one_in(4)) {
     const uint64_t size = random_.any_scale(kOffsetBits) - 1;
     next_version(history).resize(size);
-    return names.resize(handle.file->inode(), size);
+    return properties.resize(handle.file->inode(), size);
   }
   const std::string_view expected = history.back();
-  const uint64_t size = TRY(names.attributes(handle.file->inode())).size;
+  const uint64_t size = TRY(properties.attributes(handle.file->inode())).size;
   EXPECT_EQ(size, expected.size());
   // Several in a row, to start the read-ahead.
   size_t offset = random_.below(expected.size() + 1);

@@ -1,7 +1,5 @@
 #include "tests/support/cluster.h"
 
-#include <absl/strings/str_split.h>
-
 #include "common/base/log.h"
 #include "mds/server.h"
 #include "mds/space/members.h"
@@ -22,14 +20,6 @@ void Client::crash() {
   link_->cut();
 }
 
-Result<Pin> Client::find(const std::string& path) {
-  Pin at = session_->inodes.pin(session_->root());
-  for (const auto name : absl::StrSplit(path, '/', absl::SkipEmpty())) {
-    at = TRY(session_->names.lookup(*at, std::string(name)));
-  }
-  return at;
-}
-
 Result<std::pair<Pin, std::string>> Client::split(const std::string& path) {
   const size_t name = path.rfind('/') + 1;
   return std::pair(TRY(find(path.substr(0, name))), path.substr(name));
@@ -46,10 +36,10 @@ Status Client::link(const std::string& from, const std::string& to) {
   return session_->names.link(*inode, *directory, name);
 }
 
-Status Client::rename(const std::string& from, const std::string& to) {
+Status Client::rename(const std::string& from, const std::string& to, wire::Rename::Manner manner) {
   const auto [source, old_name] = TRY(split(from));
   const auto [target, new_name] = TRY(split(to));
-  return session_->names.rename({source->number, old_name}, {target->number, new_name}, false);
+  return session_->names.rename({source->number, old_name}, {target->number, new_name}, manner);
 }
 
 Status Client::remove(const std::string& path, bool is_directory) {
@@ -74,12 +64,12 @@ Result<std::map<std::string, InodeNumber>> Client::list(const std::string& path)
 
 Result<Attributes> Client::stat(const std::string& path) {
   const Pin inode = TRY(find(path));
-  return session_->names.attributes(*inode);
+  return session_->properties.attributes(*inode);
 }
 
 Result<std::unique_ptr<OpenFile>> Client::open(const std::string& path) {
   const Pin file = TRY(find(path));
-  return std::make_unique<OpenFile>(*session_, *file);
+  return std::make_unique<OpenFile>(*session_, *file, Access::kWrite);
 }
 
 Result<std::string> Client::read_all(const std::string& path) {
@@ -101,7 +91,7 @@ Status Client::store(const std::string& path, std::string_view bytes, bool sync)
 
 Result<std::string> read(OpenFile& file, uint64_t offset, size_t size) {
   std::string bytes;
-  for (const auto& slice : TRY(file.read(FileOffset(offset), size)))
+  for (const auto& slice : TRY(file.read(ByteRange::of(FileOffset(offset), size))))
     bytes += as_text(slice.bytes());
   return bytes;
 }
@@ -110,8 +100,9 @@ Status write(OpenFile& file, std::optional<uint64_t> offset, std::string_view by
              OpenFile::Reach reach) {
   const Buffer buffer = Buffer::allocate(blocks_for(bytes.size()) * kBlockBytes);
   std::memcpy(buffer.data(), bytes.data(), bytes.size());
-  return file.write(offset ? std::optional(FileOffset(*offset)) : std::nullopt,
-                    {buffer, bytes.size()}, reach);
+  TRY(file.write(
+      {offset ? std::optional(FileOffset(*offset)) : std::nullopt, {buffer, bytes.size()}, reach}));
+  return {};
 }
 
 Cluster::Cluster(Loop& simulated, const Shape& shape)

@@ -31,10 +31,11 @@ class Client {
   // Calls fail from now on, and nothing more reaches the server or a disk.
   void crash();
 
-  Result<client::Pin> find(const std::string& path);
+  Result<client::Pin> find(const std::string& path) { return session_->find(path); }
   Result<client::Pin> make(const std::string& path, uint32_t mode = S_IFREG | 0644);
   Status link(const std::string& from, const std::string& to);
-  Status rename(const std::string& from, const std::string& to);
+  Status rename(const std::string& from, const std::string& to,
+                wire::Rename::Manner manner = wire::Rename::REPLACE);
   Status remove(const std::string& path, bool is_directory = false);
   Result<std::map<std::string, InodeNumber>> list(const std::string& path);
   Result<Attributes> stat(const std::string& path);

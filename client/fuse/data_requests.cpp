@@ -1,0 +1,167 @@
+#include "client/fuse/privileges.h"
+#include "client/fuse/requests.h"
+
+namespace sanfs::client {
+namespace {
+
+// So that a long copy can be interrupted.
+constexpr uint64_t kLongestCopyBytes = 256 * kMiB;
+
+// The kernel names the owner of a request only when it bypasses the page cache.
+bool is_direct(const fuse_file_info& handle) { return handle.lock_owner != 0; }
+
+// Returns how many bytes it sent.
+size_t reply_slices(fuse_req_t request, std::span<const Slice> slices) {
+  std::vector<iovec> parts;
+  parts.reserve(slices.size());
+  size_t size = 0;
+  for (const Slice& slice : slices) {
+    parts.push_back({slice.buffer.data(), slice.size});
+    size += slice.size;
+  }
+  fuse_reply_iov(request, parts.data(), static_cast<int>(parts.size()));
+  return size;
+}
+
+Status fill_pages(fuse_req_t request, Context& context, OpenFile& file, ByteRange range) {
+  KernelCaches& caches = context.caches;
+  const Pin inode = context.session.inodes.pin(file.inode());  // The reply may end the handle.
+  KernelPages& pages = caches.pages(*inode);
+  const uint64_t drops_before = caches.count_attribute_drops(*inode);
+  const auto wait_for_lease = [&] {
+    const auto held = pages.held_to_fill(blocks_of(range));
+    return file.prepare(range, [&] { return pages.may_be_dirty(); });
+  };
+  const auto fill = [&]() -> Result<size_t> {
+    const auto use = TRY(wait_for_lease());
+    pages.note_filled(blocks_of(range));
+    const auto slices = TRY(file.read(use, range));
+    caches.before_fill(*inode);
+    return reply_slices(request, slices);
+  };
+  if (TRY(fill()) < range.length()) caches.after_short_fill(*inode, blocks_of(range), drops_before);
+  return {};
+}
+
+void on_read(fuse_req_t request, fuse_ino_t /*number*/, size_t size, off_t offset,
+             fuse_file_info* reading) {
+  serve(request, [=, handle = *reading](Context& context) -> Status {
+    OpenFile& file = context.file(handle.fh);
+    const auto range = ByteRange::of(FileOffset(offset), size);
+    if ((handle.flags & O_NOATIME) == 0) context.session.access_times.note_read(file.inode());
+    if (!is_direct(handle)) return fill_pages(request, context, file, range);
+    reply_slices(request, TRY(file.read(range)));
+    return {};
+  });
+}
+
+OpenFile::Reach reach_of(int flags) {
+  if ((flags & O_DSYNC) != 0) return OpenFile::Reach::kDurable;
+  return (flags & O_DIRECT) != 0 ? OpenFile::Reach::kDevice : OpenFile::Reach::kMemory;
+}
+
+// A file that is written to loses its capabilities, and unless the writer is privileged, its setuid
+// and setgid bits. What it has is known only once it is leased.
+Result<ByteRange> write_without_privileges(fuse_req_t request, Context& context, OpenFile& file,
+                                           const OpenFile::Write& write, bool clears_bits) {
+  Inode& inode = file.inode();
+  Properties& properties = context.session.properties;
+  uint32_t bits = 0;
+  {
+    const auto use = TRY(file.prepare(write));
+    if (clears_bits) bits = bits_to_clear(request, inode.reported);
+    const bool may_be_capable = !inode.extended || inode.extended->contains(kCapabilitiesName);
+    if (write.from_mapping || (bits == 0 && !may_be_capable)) return file.write(use, write);
+  }
+  if (bits != 0 || TRY(properties.extended(inode))->contains(kCapabilitiesName)) {
+    TRY(properties.change_extended(inode, {.name = kCapabilitiesName, .cleared_mode = bits}));
+    context.caches.drop_attributes(inode);
+  }
+  return file.write(write);
+}
+
+// The kernel ends a write's request at such a page, and keeps it locked if it had not been read in.
+BlockRange partly_written_page(ByteRange range) {
+  const BlockRange last = blocks_of({range.end - 1, range.end});
+  return blocks_within(range).overlaps(last) ? BlockRange() : last;
+}
+
+void on_write(fuse_req_t request, fuse_ino_t /*number*/, const char* data, size_t size,
+              off_t offset, fuse_file_info* writing) {
+  RequestPump& pump = context_of(request).pump;
+  const bool clears_bits =
+      (pump.arguments<fuse_write_in>().write_flags & FUSE_WRITE_KILL_SUIDGID) != 0;
+  OpenFile::Write write{FileOffset(offset), pump.keep(std::as_bytes(std::span(data, size))),
+                        reach_of(writing->flags), writing->writepage != 0};
+  // The kernel's idea of where the file ends may be stale.
+  if (!write.from_mapping && (writing->flags & O_APPEND) != 0) write.offset.reset();
+  serve(request, [=, write = std::move(write), handle = *writing](Context& context) -> Status {
+    OpenFile& file = context.file(handle.fh);
+    KernelPages& pages = context.caches.pages(file.inode());
+    const auto asked = ByteRange::of(FileOffset(offset), size);
+    const bool is_cached = !is_direct(handle) && !write.from_mapping;
+    const auto held = pages.perhaps_held(is_cached ? partly_written_page(asked) : BlockRange());
+    // Before Linux 6.15, the kernel lets a direct write pass the pages that it has.
+    if (is_direct(handle) && pages.may_be_dirty()) pages.drop(blocks_of(asked));
+    const ByteRange written =
+        TRY(write_without_privileges(request, context, file, write, clears_bits));
+    if (is_cached) pages.note_written(asked);
+    if (is_cached && written != asked) pages.drop(blocks_of(asked));
+    if (is_direct(handle) || (is_cached && written != asked)) pages.drop(blocks_of(written));
+    fuse_reply_write(request, size);
+    return {};
+  });
+}
+
+// The kernel writes back and drops the pages of both ranges itself.
+void on_copy_file_range(fuse_req_t request, fuse_ino_t /*from*/, off_t from_offset,
+                        fuse_file_info* source, fuse_ino_t /*to*/, off_t to_offset,
+                        fuse_file_info* target, size_t size, int /*flags*/) {
+  serve(request, [=, source = source->fh, target = target->fh](Context& context) -> Status {
+    const auto range = ByteRange::of(FileOffset(from_offset), std::min(size, kLongestCopyBytes));
+    const OpenFile::Reach reach = reach_of(context.handles.at(target).flags);
+    context.session.access_times.note_read(context.file(source).inode());
+    fuse_reply_write(request, TRY(context.file(target).copy_from(context.file(source), range,
+                                                                 FileOffset(to_offset), reach)));
+    return {};
+  });
+}
+
+void on_fallocate(fuse_req_t request, fuse_ino_t /*number*/, int mode, off_t offset, off_t length,
+                  fuse_file_info* handle) {
+  serve(request, [=, handle = handle->fh](Context& context) -> Status {
+    constexpr int kZeroing = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE;
+    if ((mode & ~(kZeroing | FALLOC_FL_KEEP_SIZE)) != 0) return fail(EOPNOTSUPP);
+    OpenFile& file = context.file(handle);
+    TRY(file.reshape(ByteRange::of(FileOffset(offset), length),
+                     {.punches = (mode & kZeroing) != 0,
+                      .allocates = (mode & FALLOC_FL_PUNCH_HOLE) == 0,
+                      .extends = (mode & FALLOC_FL_KEEP_SIZE) == 0}));
+    const bool is_synchronous = (context.handles.at(handle).flags & O_DSYNC) != 0;
+    return reply_done(request, is_synchronous ? file.sync() : Status());
+  });
+}
+
+void on_lseek(fuse_req_t request, fuse_ino_t /*number*/, off_t offset, int whence,
+              fuse_file_info* handle) {
+  serve(request, [=, handle = handle->fh](Context& context) -> Status {
+    if (offset < 0) return fail(ENXIO);
+    OpenFile& file = context.file(handle);
+    context.caches.collect_stores(file.inode());
+    const FileOffset found = TRY(file.seek(FileOffset(offset), whence == SEEK_DATA));
+    fuse_reply_lseek(request, static_cast<off_t>(found.value));
+    return {};
+  });
+}
+
+}  // namespace
+
+void add_data_requests(fuse_lowlevel_ops& table) {
+  table.read = on_read;
+  table.write = on_write;
+  table.copy_file_range = on_copy_file_range;
+  table.fallocate = on_fallocate;
+  table.lseek = on_lseek;
+}
+
+}  // namespace sanfs::client

@@ -1,0 +1,96 @@
+#include "mds/ops/operation.h"
+#include "mds/tree/layout.h"
+
+namespace sanfs::mds {
+namespace {
+
+constexpr size_t kExtentsPerStep = 256;
+
+// One request's work, in many transactions. The client holds the whole file meanwhile.
+class Allocation {
+ public:
+  Allocation(Call& call, const wire::Allocate& request) : call_(call), request_(request) {}
+
+  Status run() {
+    TRY(step([&](Operation& /*operation*/, Inode& file) {
+      for (const LayoutRange part :
+           file.striping.parts(bytes_of(blocks_of(from_wire(request_.range()))))) {
+        holes_.assign(part);
+      }
+      return call_.services.filesystem.require_trimmed(file.number());
+    }));
+    for (const auto& part : holes_.find()) {
+      for (LayoutRange rest = part.range; !rest.empty();) {
+        TRY(step(
+            [&](Operation& operation, Inode& file) { return skip_mapped(operation, file, rest); }));
+      }
+    }
+    TRY(with_all_free_space(call_, [&] {
+      return transact(call_.store(), [&](auto& transaction) { return require_space(transaction); });
+    }));
+    while (!holes_.empty()) {
+      TRY(with_all_free_space(call_, [&] {
+        return step(
+            [&](Operation& operation, Inode& file) { return fill_first_hole(operation, file); });
+      }));
+    }
+    // Whatever freed these blocks must be durable before the client writes them.
+    return call_.store().sync();
+  }
+
+ private:
+  Status step(absl::FunctionRef<Status(Operation&, Inode&)> rules) {
+    const auto on_file = [&](Operation& operation, const auto& /*request*/,
+                             auto& /*reply*/) -> Status {
+      Inode file = TRY(operation.leased_file(InodeNumber{request_.inode()}, kWritingAll));
+      return rules(operation, file);
+    };
+    TRY(Operation::run(call_, request_, on_file));
+    return {};
+  }
+
+  Status skip_mapped(Operation& operation, Inode& file, LayoutRange& rest) {
+    const auto extents = TRY(Layout(operation.transaction, file).read(rest, kExtentsPerStep));
+    for (const Extent& extent : extents) holes_.erase(extent.range);
+    rest.begin = extents.size() < kExtentsPerStep ? rest.end : extents.back().range.end;
+    return {};
+  }
+
+  // A request that cannot be met takes nothing, rather than all that there is.
+  Status require_space(Transaction& transaction) const {
+    if (holes_.total_length() <= TRY(AgList(transaction).header()).free_blocks) return {};
+    return fail(ENOSPC);
+  }
+
+  Status fill_first_hole(Operation& operation, Inode& file) {
+    TRY(require_metadata_room(operation.transaction));
+    const LayoutRange hole = holes_.piece_around(holes_.gap_around({}).end);
+    const auto& reachable = call_.services.clients.all().at(call_.client).reachable;
+    if (reachable.empty()) return fail(ENOSPC);
+    const size_t index = file.striping.first_ag + Striping::column_of(hole.begin);
+    const AgNumber preferred = *std::next(reachable.begin(), index % reachable.size());
+    Allocator allocator(operation.transaction, call_.ags());
+    const AgExtent space =
+        TRY(allocator.allocate({{preferred, {}}, hole.length()}, hole.length(), reachable));
+    const Extent extent{LayoutRange::of(hole.begin, space.length), space.start, true};
+    TRY(Layout(operation.transaction, file).map(extent, allocator));
+    operation.report(file);
+    TRY(operation.tree.save(file));
+    holes_.erase(extent.range);
+    return {};
+  }
+
+  Call& call_;
+  const wire::Allocate& request_;
+  RangeMap<LayoutBlock> holes_;
+};
+
+}  // namespace
+
+Result<wire::Allocate::Reply> serve(Call& call, const wire::Allocate& request) {
+  if (request.range().end() > kLargestFileBytes) return fail(EFBIG);
+  TRY(Allocation(call, request).run());
+  return wire::Allocate::Reply();
+}
+
+}  // namespace sanfs::mds
