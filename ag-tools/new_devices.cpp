@@ -164,8 +164,8 @@ Status NewDevices::make_image(Candidate& candidate) {
   if (!file) return fail_system(errno, "cannot create " + path);
   candidate.prepared = true;
   const Descriptor folder(::open(fs::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!folder || ::ftruncate(file.get(), static_cast<off_t>(image_bytes_)) != 0 || ::fsync(file.get()) != 0 ||
-      ::fsync(folder.get()) != 0) {
+  if (!folder || ::ftruncate(file.get(), static_cast<off_t>(image_bytes_)) != 0 ||
+      ::fsync(file.get()) != 0 || ::fsync(folder.get()) != 0) {
     return fail_system(errno, fmt::format("cannot give {} {}", path, format_size(image_bytes_)));
   }
   candidate.device = TRY(world_.devices.open(path, Access::kWrite));

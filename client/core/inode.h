@@ -30,7 +30,7 @@ struct Inode {
   explicit Inode(InodeNumber inode) : number(inode) {}
 
   [[nodiscard]] bool holds(Lease wanted) const {
-    return recall == Recall::kNone && holding.lease >= wanted;
+    return recall == Recall::kNone && !wanted_alone && holding.lease >= wanted;
   }
 
   // Whether its mode, owner and extended attributes are sure to be current.
@@ -62,6 +62,7 @@ struct Inode {
   Recall recall = Recall::kNone;
   Instant recalled_at = Instant::min();
   size_t users = 0;  // A recall waits for these.
+  bool wanted_alone = false;
   bool used_alone = false;
   Condition became_usable;
 

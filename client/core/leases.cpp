@@ -1,5 +1,7 @@
 #include "client/core/leases.h"
 
+#include <absl/cleanup/cleanup.h>
+
 namespace sanfs::client {
 namespace {
 
@@ -29,6 +31,7 @@ Status Leases::acquire(InodeNumber number, std::optional<Portion> portion) {
 }
 
 Status Leases::refresh(Inode& inode) {
+  inode.became_usable.wait([&] { return !inode.wanted_alone; });
   TRY(open_);
   return inode.holds(Lease::kShared) ? Status() : acquire(inode.number);
 }
@@ -38,7 +41,8 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
     file.became_usable.wait([&] {
       const bool passes = purpose == Purpose::kWriteBack &&
                           file.recall == Inode::Recall::kDraining && file.holding.permits(needed());
-      return !file.used_alone && (file.recall == Inode::Recall::kNone || passes);
+      const bool barred = purpose == Purpose::kOrdinary ? file.wanted_alone : file.used_alone;
+      return !barred && (file.recall == Inode::Recall::kNone || passes);
     });
     TRY(open_);
     const Portion portion = needed();
@@ -51,13 +55,16 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
 }
 
 Status Leases::use_alone(Inode& file, absl::FunctionRef<Status()> change) {
-  const Use own = TRY(use(file, [] { return kWritingAll; }));
+  file.became_usable.wait([&] { return !file.wanted_alone; });
+  file.wanted_alone = true;
+  const absl::Cleanup done = [&] {
+    file.wanted_alone = file.used_alone = false;
+    file.became_usable.notify_all();
+  };
+  const Use own = TRY(use(file, [] { return kWritingAll; }, Purpose::kAlone));
   file.used_alone = true;
   use_ended_.wait([&] { return file.users == 1; });
-  Status changed = change();
-  file.used_alone = false;
-  file.became_usable.notify_all();
-  return changed;
+  return change();
 }
 
 void Leases::on_recall(const wire::Recall& recall) {

@@ -48,7 +48,7 @@ class Leases {
   };
 
   // A recall waits for the cache above to write back, and so must let that pass.
-  enum class Purpose : uint8_t { kOrdinary, kWriteBack };
+  enum class Purpose : uint8_t { kOrdinary, kWriteBack, kAlone };
 
   Leases(DataPath& path, InodeTable& inodes, WriteBehind& write_behind, AccessTimes& access_times)
       : path_(path),
@@ -70,7 +70,8 @@ class Leases {
   Result<Use> use(Inode& file, absl::FunctionRef<Portion()> needed,
                   Purpose purpose = Purpose::kOrdinary);
 
-  // Runs `change` with the whole file leased for writing, and no other use of it.
+  // Runs `change` with the whole file leased for writing, and no other use of it. Whatever
+  // is asked of the file after this call comes after the change, except for writing back.
   Status use_alone(Inode& file, absl::FunctionRef<Status()> change);
 
   void on_recall(const wire::Recall& recall);

@@ -40,8 +40,14 @@ Result<ByteRange> OpenFile::write(const Write& write) {
 
 Result<Leases::Use> OpenFile::prepare(const Write& write) {
   session_.write_behind.make_room();
+  const auto needed = [&] {
+    // A mapping's pages lie within the file, however short it is here, so they skip nothing.
+    if (write.from_mapping && write.offset)
+      return Portion{ByteRange::of(*write.offset, write.bytes.size), true};
+    return Portion{data_.needed_to_write(write.offset, write.bytes.size), true};
+  };
   return session_.leases.use(
-      *file_, [&] { return Portion{data_.needed_to_write(write.offset, write.bytes.size), true}; },
+      *file_, needed,
       write.from_mapping ? Leases::Purpose::kWriteBack : Leases::Purpose::kOrdinary);
 }
 

@@ -33,11 +33,28 @@ AttributeChanges changes_of(const struct stat& wanted, int fields, Timestamp now
   return changes;
 }
 
-// The kernel holds back the writing of dirty pages until it has the reply.
-Status resize(Context& context, Inode& file, uint64_t size) {
-  KernelPages& pages = context.caches.pages(file);
-  const auto held = pages.perhaps_held(pages.may_be_dirty() ? BlockRange::all() : BlockRange());
-  return context.session.properties.resize(file, size);
+struct Setting {
+  AttributeChanges changes;
+  std::optional<uint64_t> size;
+};
+
+Status apply(Properties& properties, Inode& inode, const Setting& setting) {
+  if (setting.size) TRY(properties.resize(inode, *setting.size));
+  if (setting.size && setting.changes == AttributeChanges()) return {};
+  return properties.change(inode, setting.changes);
+}
+
+// The kernel writes no dirty page until a truncation has its reply. If a recall needs one first,
+// the truncation is answered early, and is carried out before anything else that this mount asks.
+Status truncate_mapped(Context& context, Inode& file, const Setting& setting) {
+  const auto outcome = std::make_shared<std::optional<Status>>();
+  const bool ended = context.caches.pages(file).run_unless_in_the_way(
+      [&context, file = context.session.inodes.pin(file), setting, outcome] {
+        const Status applied = apply(context.session.properties, *file, setting);
+        if (*outcome && !applied) file->data->note_loss(applied.error());
+        *outcome = applied;
+      });
+  return ended ? outcome->value_or(Status()) : outcome->emplace();
 }
 
 void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat* attributes, int fields,
@@ -46,20 +63,18 @@ void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat* attributes, 
   // A request that names no field is how the kernel asks for only this.
   const bool clears_bits = (all_fields & FATTR_KILL_SUIDGID) != 0 || (all_fields & ~FATTR_FH) == 0;
   serve(request, [=, wanted = *attributes](Context& context) -> Status {
-    Properties& properties = context.session.properties;
     Inode& inode = context.caches.inode(number);
-    const bool resizes = (fields & FUSE_SET_ATTR_SIZE) != 0;
-    AttributeChanges changes = changes_of(wanted, fields, context.session.path.loop.wall_time());
-    if (clears_bits)
-      changes.cleared_mode = bits_to_clear(request, TRY(properties.attributes(inode)));
-    if (resizes) {
-      TRY(resize(context, inode, wanted.st_size));
-    } else if (changes.modified) {
-      context.caches.collect_stores(inode);  // Later, they would change the time again.
-    }
-    if (!resizes || changes != AttributeChanges()) TRY(properties.change(inode, changes));
+    Setting setting{changes_of(wanted, fields, context.session.path.loop.wall_time())};
+    if ((fields & FUSE_SET_ATTR_SIZE) != 0) setting.size = wanted.st_size;
+    if (clears_bits) setting.changes.cleared_mode = bits_to_clear(request, inode);
+    // Later, stores would change the time again.
+    if (!setting.size && setting.changes.modified) context.caches.collect_stores(inode);
+    TRY(setting.size && context.caches.pages(inode).may_be_dirty()
+            ? truncate_mapped(context, inode, setting)
+            : apply(context.session.properties, inode, setting));
     // The kernel would take these even after an invalidation that overtook them.
-    const struct stat status = context.caches.describe(inode);
+    struct stat status = context.caches.describe(inode);
+    if (setting.size) status.st_size = wanted.st_size;
     fuse_reply_attr(request, &status, 0);
     return {};
   });

@@ -27,7 +27,7 @@ Status fill_pages(fuse_req_t request, Context& context, OpenFile& file, ByteRang
   KernelCaches& caches = context.caches;
   const Pin inode = context.session.inodes.pin(file.inode());  // The reply may end the handle.
   KernelPages& pages = caches.pages(*inode);
-  const uint64_t drops_before = caches.count_attribute_drops(*inode);
+  const uint64_t news_before = caches.count_size_news(*inode);
   const auto wait_for_lease = [&] {
     const auto held = pages.held_to_fill(blocks_of(range));
     return file.prepare(range, [&] { return pages.may_be_dirty(); });
@@ -35,11 +35,15 @@ Status fill_pages(fuse_req_t request, Context& context, OpenFile& file, ByteRang
   const auto fill = [&]() -> Result<size_t> {
     const auto use = TRY(wait_for_lease());
     pages.note_filled(blocks_of(range));
+    // The kernel believes only the first reply that is short, so the nearest must go first.
+    const auto in_order = range.begin < inode->data->size()
+                              ? pages.filling.shared(blocks_of(range))
+                              : pages.filling.exclusive(BlockRange::all());
     const auto slices = TRY(file.read(use, range));
     caches.before_fill(*inode);
     return reply_slices(request, slices);
   };
-  if (TRY(fill()) < range.length()) caches.after_short_fill(*inode, blocks_of(range), drops_before);
+  if (TRY(fill()) < range.length()) caches.after_short_fill(*inode, blocks_of(range), news_before);
   return {};
 }
 
@@ -69,7 +73,7 @@ Result<ByteRange> write_without_privileges(fuse_req_t request, Context& context,
   uint32_t bits = 0;
   {
     const auto use = TRY(file.prepare(write));
-    if (clears_bits) bits = bits_to_clear(request, inode.reported);
+    if (clears_bits) bits = bits_to_clear(request, inode);
     const bool may_be_capable = !inode.extended || inode.extended->contains(kCapabilitiesName);
     if (write.from_mapping || (bits == 0 && !may_be_capable)) return file.write(use, write);
   }

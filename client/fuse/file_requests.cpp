@@ -66,6 +66,7 @@ Result<Pin> create_or_find(fuse_req_t request, Inode& directory, const std::stri
     if (made || made.error().code != EEXIST || (flags & O_EXCL) != 0) return made;
     auto found = session.names.lookup(directory, name);
     if (!found && found.error().code == ENOENT) continue;
+    if (found && (*found)->reported.is_directory()) return fail(EISDIR);
     if (found && !is_plainly_open_to(request, (*found)->reported)) return fail(ESTALE);
     return found;
   }

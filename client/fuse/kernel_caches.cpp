@@ -63,11 +63,6 @@ KernelPages& KernelCaches::pages(const Inode& file) {
   return *pages;
 }
 
-std::shared_ptr<KernelPages> KernelCaches::pages_if_any(const Inode& file) const {
-  const auto known = known_.find(id_of(file.number));
-  return known == known_.end() ? nullptr : known->second.pages;
-}
-
 fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, Inode& inode) {
   Known& known = known_[id_of(inode.number)];
   if (known.lookups++ == 0) known.pin = session_.inodes.pin(inode);
@@ -84,10 +79,8 @@ fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, I
 
 struct stat KernelCaches::describe(const Inode& inode) {
   const struct stat status = stat_of(inode);
-  if (!inode.holds(Lease::kShared)) {
-    auto& least = known_.at(id_of(inode.number)).unleased_size;
-    least = std::min<uint64_t>(least.value_or(status.st_size), status.st_size);
-  }
+  known_.at(id_of(inode.number)).unleased_size =
+      inode.holds(Lease::kShared) ? std::nullopt : std::optional<uint64_t>(status.st_size);
   return status;
 }
 
@@ -102,8 +95,8 @@ void KernelCaches::forget(fuse_ino_t id, uint64_t count) {
   if (known->second.lookups == 0) known_.erase(known);
 }
 
-uint64_t KernelCaches::count_attribute_drops(const Inode& file) const {
-  return known_.at(id_of(file.number)).attribute_drops;
+uint64_t KernelCaches::count_size_news(const Inode& file) const {
+  return known_.at(id_of(file.number)).size_news;
 }
 
 // If the kernel took an older size after these pages, it would zero what they hold past it.
@@ -112,11 +105,11 @@ void KernelCaches::before_fill(const Inode& file) {
   if (size && FileOffset(*size) < file.data->size()) drop_attributes(file);
 }
 
-// A short reply tells the kernel that the file has shrunk, unless an invalidation came in between.
+// A short reply tells the kernel that the file has shrunk, unless other news came in between.
 // Then it keeps the old size and pages of zeros, and must be made to ask again.
-void KernelCaches::after_short_fill(const Inode& file, BlockRange filled, uint64_t drops_before) {
+void KernelCaches::after_short_fill(const Inode& file, BlockRange filled, uint64_t news_before) {
   const auto known = known_.find(id_of(file.number));
-  if (known == known_.end() || known->second.attribute_drops == drops_before) return;
+  if (known == known_.end() || known->second.size_news++ == news_before) return;
   known->second.pages->drop(filled);
 }
 
@@ -126,7 +119,7 @@ void KernelCaches::drop_attributes(const Inode& inode) {
   const auto drop = [&] { return fuse_lowlevel_notify_inval_inode(notifier_.kernel, id, -1, 0); };
   if (const auto known = known_.find(id); known != known_.end()) {
     known->second.unleased_size.reset();
-    ++known->second.attribute_drops;
+    ++known->second.size_news;
   }
   while (mounted_ && known_.contains(id) && notifier_.threads.run(drop) == -ENOENT) {
     notifier_.loop.sleep(100us);
@@ -136,7 +129,11 @@ void KernelCaches::drop_attributes(const Inode& inode) {
 void KernelCaches::collect_stores(const Inode& file) { drop_data(file, kReadingAll); }
 
 void KernelCaches::drop_data(const Inode& file, Portion taken) {
-  const auto pages = pages_if_any(file);
+  const auto known = known_.find(id_of(file.number));
+  if (known == known_.end()) return;
+  const std::shared_ptr<KernelPages> pages = known->second.pages;
+  // The file may be about to shrink, and then `before_fill` must not spoil the short reply.
+  if (taken.writing && known->second.unleased_size) drop_attributes(file);
   if (!pages || !(taken.writing || pages->may_be_dirty())) return;
   pages->drop(blocks_of(taken.range));
   // Before Linux 6.16, a drop does not wait for a page that was already on its way to us.

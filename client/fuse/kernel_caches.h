@@ -37,9 +37,9 @@ class KernelCaches final : public UpperCache {
 
   // The kernel's idea of a file's size must not lag behind its pages. A request that fills some
   // counts first, and calls the other two around its reply.
-  [[nodiscard]] uint64_t count_attribute_drops(const Inode& file) const;
+  [[nodiscard]] uint64_t count_size_news(const Inode& file) const;
   void before_fill(const Inode& file);
-  void after_short_fill(const Inode& file, BlockRange filled, uint64_t drops_before);
+  void after_short_fill(const Inode& file, BlockRange filled, uint64_t news_before);
 
   void drop_attributes(const Inode& inode);
 
@@ -63,12 +63,11 @@ class KernelCaches final : public UpperCache {
     uint64_t lookups = 0;
     Instant names_expire;
     std::shared_ptr<KernelPages> pages;
-    std::optional<uint64_t> unleased_size;  // The least in a reply that no recall would overtake.
-    uint64_t attribute_drops = 0;
+    std::optional<uint64_t> unleased_size;  // In the last reply, if no recall would overtake it.
+    uint64_t size_news = 0;                 // Invalidations and short replies.
   };
 
   [[nodiscard]] fuse_ino_t id_of(InodeNumber number) const;
-  [[nodiscard]] std::shared_ptr<KernelPages> pages_if_any(const Inode& file) const;
   void drop_names(std::vector<Name> names, Instant expiry);
 
   Session& session_;

@@ -12,6 +12,7 @@ constexpr Duration kShortestStay = 200us;
 // Most requests that seem to be in a sweep's way are behind it.
 constexpr Duration kPatienceWithObstructed = 1ms;
 constexpr Duration kPatienceWithDoubtful = 100ms;
+constexpr Duration kPatienceWithTruncation = 20ms;
 
 // No file has a page past these, and an offset that is any higher would be negative.
 constexpr BlockRange kAllPages{FileBlock(0), FileBlock(uint64_t{1} << 51)};
@@ -63,6 +64,21 @@ void KernelPages::drop(BlockRange pages) {
   while (!doomed_.empty()) sweep_some();
 }
 
+bool KernelPages::run_unless_in_the_way(Task truncation) {
+  const auto done = std::make_shared<bool>(false);
+  notifier_.pending.spawn(
+      [self = shared_from_this(), truncation = std::move(truncation), done]() mutable {
+        truncation();
+        *done = true;
+        self->changed_.notify_all();
+      });
+  do {
+    changed_.wait([&] { return *done || sweeps_ > 0; });
+  } while (!*done && changed_.wait_for(notifier_.loop, kPatienceWithTruncation,
+                                       [&] { return *done || sweeps_ == 0; }));
+  return *done;
+}
+
 void KernelPages::sweep_some() {
   Pages unlocked = doomed_;
   for (const Lock& held : locks_) unlocked.erase(held.pages);
@@ -80,6 +96,7 @@ void KernelPages::sweep_some() {
 std::shared_ptr<bool> KernelPages::start_sweep(const Pages& pages) {
   const auto done = std::make_shared<bool>(false);
   ++sweeps_;
+  changed_.notify_all();
   if (may_be_dirty()) history_ = std::max(history_, History::kSwept);
   notifier_.pending.spawn([self = shared_from_this(), runs = pages.find(), done] {
     self->notifier_.threads.run([&runs, kernel = self->notifier_.kernel, id = self->id_] {

@@ -7,13 +7,16 @@
 // recall that wants the page. So each request says what it has locked, and a drop goes round that:
 //
 // - A page that is being read in holds nothing yet, and needs no dropping.
-// - The last page of a write is locked only if it holds nothing, and a truncation holds up only
-//   dirty pages, but we cannot tell. Those are dropped apart, and not waited for long.
+// - The last page of a write is locked only if it holds nothing, which we cannot tell. It is
+// dropped
+//   apart, and not waited for long.
 // - A sweep that a new request gets in the way of is left to end by itself, and another is begun.
+// - A truncation holds up every dirty page. There is no way round that, so it has to give way.
 #pragma once
 
 #include <fuse_lowlevel.h>
 
+#include "client/data/range_lock.h"
 #include "client/fuse/side_thread.h"
 #include "common/base/range_map.h"
 
@@ -63,6 +66,13 @@ class KernelPages : public std::enable_shared_from_this<KernelPages> {
 
   // Dirty pages are written back first.
   void drop(BlockRange pages);
+
+  // Runs `truncation`, and returns when it has ended, or with false when a sweep is stuck behind
+  // it.
+  bool run_unless_in_the_way(Task truncation);
+
+  // Orders the replies that fill pages.
+  RangeLock filling;
 
   [[nodiscard]] bool may_be_dirty() const { return mappable_handles > 0; }
   size_t mappable_handles = 0;

@@ -13,12 +13,14 @@ bool may_keep_setgid(fuse_req_t request, const Attributes& attributes) {
   return std::ranges::find(groups, attributes.group) != groups.end();
 }
 
-uint32_t bits_to_clear(fuse_req_t request, const Attributes& attributes) {
+uint32_t bits_to_clear(fuse_req_t request, const Inode& inode) {
+  const Attributes& attributes = inode.reported;
   if (attributes.is_directory()) return 0;
-  const uint32_t mode = attributes.mode;
+  const uint32_t set =
+      inode.knows_permissions() ? attributes.mode : attributes.mode | S_ISUID | S_ISGID;
   const bool loses_setgid =
-      (mode & S_ISGID) != 0 && ((mode & S_IXGRP) != 0 || !may_keep_setgid(request, attributes));
-  return (mode & S_ISUID) | (loses_setgid ? S_ISGID : 0);
+      (set & S_ISGID) != 0 && ((set & S_IXGRP) != 0 || !may_keep_setgid(request, attributes));
+  return (set & S_ISUID) | (loses_setgid ? S_ISGID : 0);
 }
 
 }  // namespace sanfs::client

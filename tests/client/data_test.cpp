@@ -105,6 +105,53 @@ TEST(FileData, ALostWriteIsReportedOnceAndShowsNothingOfTheDisk) {
   });
 }
 
+TEST(FileData, ALostWriteDoesNotUncoverWhatWasTruncated) {
+  Cluster::run({.ags = 1}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.store("file", std::string(kBlockBytes, 'x'), true));
+    const auto file = must(client.open("file"));
+    must(client->properties.resize(file->inode(), 1));
+    must(write(*file, 3, "y"));
+    cluster.disks.at("ag0-0").broken = true;
+    EXPECT_EQ(code_of(file->sync()), EIO);
+    cluster.disks.at("ag0-0").broken = false;
+    EXPECT_EQ(must(cluster.add_client().read_all("file")), std::string("x\0\0\0", 4));
+  });
+}
+
+TEST(FileData, AFileThatLostAWriteDoesNotReplaceAnother) {
+  Cluster::run({.ags = 1}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.store("file", "old", true));
+    must(client.store("draft", "new"));
+    cluster.disks.at("ag0-0").broken = true;
+    EXPECT_EQ(code_of(client.rename("draft", "file")), EIO);
+    cluster.disks.at("ag0-0").broken = false;
+    EXPECT_EQ(must(client.read_all("file")), "old");
+  });
+}
+
+TEST(FileData, AllocatedSpaceCanBeWrittenWhenAllElseIsFull) {
+  Cluster::run({.member_bytes = 16 * kMiB}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.make("file"));
+    const auto file = must(client.open("file"));
+    const auto allocate = [&](uint64_t bytes) {
+      return code_of(file->reshape(ByteRange::of({}, bytes), {.allocates = true}));
+    };
+    EXPECT_EQ(allocate(kGiB), ENOSPC);
+    EXPECT_EQ(must(client.stat("file")).blocks, 0);
+    EXPECT_EQ(allocate(10 * kMiB), 0);
+    EXPECT_EQ(code_of(cluster.add_client().store("filler", std::string(64 * kMiB, 'x'))), ENOSPC);
+    const std::string bytes = cluster.random.text(9 * kMiB);
+    must(client.store("file", bytes, true));
+    EXPECT_TRUE(must(cluster.add_client().read_all("file")) == bytes);
+    EXPECT_EQ(must(client.stat("file")).blocks, 10 * kMiB / kBlockBytes);
+    must(client->properties.resize(file->inode(), bytes.size()));
+    EXPECT_EQ(must(client.stat("file")).blocks, 9 * kMiB / kBlockBytes);
+  });
+}
+
 TEST(FileData, ALateCommitDoesNotUndoATimeThatWasSet) {
   Cluster::run({}, [](Cluster& cluster) {
     Client& client = cluster.add_client();

@@ -21,6 +21,13 @@ TEST(MountOptions, ReadsServersPatternsAndWhatFstabAdds) {
   EXPECT_EQ(options.key_file, "/a=b");
 }
 
+TEST(MountOptions, OnlyAWritableMountKeepsAccessTimes) {
+  for (const auto& [options, keeps] : std::map<std::string, bool>{
+           {"", true}, {"ro", false}, {"noatime", false}, {"ro,rw,noatime,relatime", true}}) {
+    EXPECT_EQ(must(MountOptions::parse("host:/", options)).access_times.of_files, keeps) << options;
+  }
+}
+
 TEST(MountOptions, NamesWhatIsWrong) {
   EXPECT_THAT(message_of(MountOptions::parse("host", "")), HasSubstr("write HOST:/"));
   EXPECT_THAT(message_of(MountOptions::parse("host:70000:/", "")), HasSubstr("not an address"));

@@ -52,6 +52,18 @@ TEST(Membership, AMissingAgIsServedAroundAndRebuiltWhenItReturns) {
   });
 }
 
+TEST(Membership, AnAgWithADamagedTreeGoesOfflineAndIsRebuilt) {
+  Cluster::run({.ags = 2}, [](Cluster& cluster) {
+    constexpr uint64_t kRootByLength = 261;
+    cluster.disks.at("ag0-0").write(kRootByLength, ByteVector(kBlockBytes));
+    Client& client = cluster.add_client();
+    const std::string bytes = cluster.random.text(4 * kMiB);
+    EXPECT_TRUE(cluster.eventually([&] { return client.store("file", bytes).has_value(); }));
+    cluster.stop();
+    EXPECT_TRUE(must(cluster.add_client().read_all("file")) == bytes);
+  });
+}
+
 TEST(Membership, ACopyOfADeviceIsNeverTakenForIt) {
   Cluster::run({.ags = 1}, [](Cluster& cluster) {
     must(cluster.add_client().store("file", "before"));

@@ -88,6 +88,56 @@ TEST(Namespace, TheLongestLinkTargetSurvivesARestart) {
   });
 }
 
+TEST(Namespace, AnExchangeSwapsKindsAndMakesNoLoop) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& one = cluster.add_client();
+    Client& other = cluster.add_client();
+    for (const char* path : {"a", "b", "a/inner"}) must(one.make(path, kDirectory));
+    must(one.store("b/file", "bytes"));
+    must(one.link("b/file", "alias"));
+    EXPECT_EQ(code_of(other.rename("a/inner", "a", wire::Rename::EXCHANGE)), EINVAL);
+    EXPECT_EQ(code_of(other.rename("a/inner", "none", wire::Rename::EXCHANGE)), ENOENT);
+    must(other.rename("a/inner", "b/file", wire::Rename::EXCHANGE));
+    EXPECT_EQ(must(one.read_all("a/inner")), "bytes");
+    EXPECT_TRUE(must(one.stat("b/file")).is_directory());
+    EXPECT_EQ(must(one.stat("a")).link_count, 2);
+    EXPECT_EQ(must(one.stat("b")).link_count, 3);
+  });
+}
+
+TEST(Namespace, AFileWithNoNameLivesOnOnlyIfItIsGivenOne) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& maker = cluster.add_client();
+    for (const bool links : {false, true}) {
+      const auto file = must(maker->names.create(maker->root(), "", {.mode = S_IFREG}));
+      client::OpenFile handle(*maker, *file, Access::kWrite);
+      must(write(handle, 0, "bytes"));
+      if (links) must(maker->names.link(*file, maker->root(), "named"));
+    }
+    cluster.stop();
+    EXPECT_EQ(must(cluster.add_client().read_all("named")), "bytes");
+    EXPECT_EQ(must(cluster.usage()).inodes(), 2);
+  });
+}
+
+TEST(Namespace, ExtendedAttributesFillTheirLimitAndGoWithTheirInode) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& maker = cluster.add_client();
+    const std::string value = cluster.random.text(60 * kKiB);
+    const auto set = [&](const char* name) {
+      return code_of(maker->properties.change_extended(*must(maker.find("file")), {name, value}));
+    };
+    must(maker.make("file"));
+    EXPECT_THAT((std::array{set("user.a"), set("user.b"), set("user.c")}),
+                testing::ElementsAre(0, 0, ENOSPC));
+    cluster.stop();
+    Client& reader = cluster.add_client();
+    EXPECT_TRUE(*must(reader->properties.extended(*must(reader.find("file")))) ==
+                (ExtendedAttributes{{"user.a", value}, {"user.b", value}}));
+    must(reader.remove("file"));
+  });
+}
+
 TEST(Namespace, AFullMetadataDeviceRefusesNewNamesAndStillRemovesOldOnes) {
   Cluster::run({.ags = 0, .metadata_bytes = 13 * kMiB}, [](Cluster& cluster) {
     Client& client = cluster.add_client();

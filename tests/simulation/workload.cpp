@@ -99,6 +99,8 @@ Status Workload::use_file(Handle& handle) {
   Contents& history = *handle.contents;
   if (history.size() >= kLongestHistory || random_.one_in(12)) return sync(handle);
   if (random_.one_in(2)) return write_somewhere(handle);
+  if (random_.one_in(5)) return reshape_somewhere(handle);
+  if (random_.one_in(8)) return check_holes(handle);
   client::Properties& properties = (*handle.client)->properties;
   if (random_.one_in(4)) {
     const uint64_t size = random_.any_scale(kOffsetBits) - 1;
@@ -130,6 +132,33 @@ Status Workload::write_somewhere(Handle& handle) {
   contents.replace(offset, bytes.size(), bytes);
   return write(*handle.file, appends ? std::nullopt : std::optional(offset), bytes,
                random_.one_in(6) ? OpenFile::Reach::kDevice : OpenFile::Reach::kMemory);
+}
+
+Status Workload::reshape_somewhere(Handle& handle) {
+  std::string& contents = next_version(*handle.contents);
+  const size_t offset = random_.any_scale(kOffsetBits) - 1;
+  const size_t length = random_.any_scale(kLengthBits);
+  const bool allocates = random_.one_in(2);
+  const OpenFile::Reshaping reshaping{.punches = !allocates || random_.one_in(2),
+                                      .allocates = allocates,
+                                      .extends = allocates && random_.one_in(2)};
+  if (reshaping.extends) contents.resize(std::max(contents.size(), offset + length));
+  if (reshaping.punches && offset < contents.size()) {
+    std::fill_n(&contents[offset], std::min(length, contents.size() - offset), '\0');
+  }
+  return handle.file->reshape(ByteRange::of(FileOffset(offset), length), reshaping);
+}
+
+Status Workload::check_holes(Handle& handle) {
+  const std::string_view expected = handle.contents->back();
+  for (FileOffset at; at.value < expected.size();) {
+    const FileOffset hole = TRY(handle.file->seek(at, false));
+    auto data = handle.file->seek(hole, true);
+    if (code_of(data) == ENXIO) data = FileOffset(expected.size());
+    at = TRY(std::move(data));
+    EXPECT_GE(expected.find_first_not_of('\0', hole.value), at.value);
+  }
+  return {};
 }
 
 // As on a local disk, it covers what was written through any handle, and the names so far.

@@ -37,6 +37,8 @@ class Workload {
   Status change_names(Client& client);
   Status use_file(Handle& handle);
   Status write_somewhere(Handle& handle);
+  Status reshape_somewhere(Handle& handle);
+  Status check_holes(Handle& handle);
   Status sync(Handle& handle);
   Result<std::set<std::string>> own_paths(Client& client) const;
 

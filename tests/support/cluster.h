@@ -26,6 +26,7 @@ class Client {
   Client(Loop& loop, SeededRandom& random, Disks& disks) : process_(loop, random, disks) {}
 
   Status connect(SimulatedListener& listener);
+  client::Session& operator*() { return *session_; }
   client::Session* operator->() { return session_.get(); }
 
   // Calls fail from now on, and nothing more reaches the server or a disk.

@@ -1,6 +1,8 @@
 """Runs the built programs as their users would."""
+import ctypes
 import hashlib
 import json
+import multiprocessing
 import os
 import re
 import signal
@@ -14,6 +16,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/bin"
 MIB = 2**20
 NOBODY = 65534
+AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 0x01, 0x02, 0x10
+NOREPLACE, EXCHANGE = 1, 2
+
+# For the tests that go on for as long as they are asked to.
+SOAK_SECONDS = float(os.environ.get("SANFS_SOAK_SECONDS", 3))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -23,6 +31,31 @@ def run(*command, check=True, **options):
                           errors="replace", timeout=200, **options)
     assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done
+
+
+def call_libc(name, *arguments):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) < 0:
+        raise OSError(ctypes.get_errno(), name)
+
+
+def fallocate(descriptor, mode, offset, length):
+    call_libc("fallocate", descriptor, mode, ctypes.c_int64(offset), ctypes.c_int64(length))
+
+
+def rename(source, target, flags):
+    call_libc("renameat2", -1, bytes(source), -1, bytes(target), flags)
+
+
+def start(function, *arguments):
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
+def finish(*processes):
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0] * len(processes)
 
 
 def refuses(message, *command):
@@ -129,10 +162,10 @@ class ManualCluster:
         line = next(line for line in self.server.stderr if "serving" in line)
         self.address = line.split()[-1]
 
-    def mount(self, name, options=""):
+    def mount(self, name, options="", directory="/"):
         (self.folder / name).mkdir(exist_ok=True)
-        run("mount.sanfs", f"{self.address}:/", self.folder / name, "-o", f"key={self.key}",
-            "-o", options)
+        run("mount.sanfs", f"{self.address}:{directory}", self.folder / name,
+            "-o", f"key={self.key}", "-o", options)
         self.mounts.append(self.folder / name)
         return self.folder / name
 

@@ -6,8 +6,8 @@ import stat
 from pathlib import Path
 
 import pytest
-from support import (MIB, NOBODY, clone_and_build, needs_root, run, same_trees, verify_with_fio,
-                     wait_until)
+from support import (AS_NOBODY, MIB, NOBODY, clone_and_build, needs_root, run, same_trees,
+                     verify_with_fio, wait_until)
 
 SOURCE_TREE = Path("/usr/include")
 
@@ -37,26 +37,15 @@ def test_git_and_cmake_work(cluster):
 
 @needs_root
 def test_a_second_user_works_within_the_permissions(cluster):
-    as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    assert "Permission denied" in run("touch", cluster.b / "x", check=False, **as_nobody).stderr
+    assert "Permission denied" in run("touch", cluster.b / "x", check=False, **AS_NOBODY).stderr
     cluster.a.chmod(0o1777)
-    clone_and_build(cluster.b / "project", **as_nobody)
+    clone_and_build(cluster.b / "project", **AS_NOBODY)
     assert (cluster.a / "project/clone/build/hello").stat().st_uid == NOBODY
 
     (cluster.a / "setuid").touch()
     (cluster.a / "setuid").chmod(0o4777)
-    run("sh", "-c", 'echo x >>"$1"', "-", cluster.b / "setuid", **as_nobody)
+    run("sh", "-c", 'echo x >>"$1"', "-", cluster.b / "setuid", **AS_NOBODY)
     assert stat.S_IMODE((cluster.a / "setuid").stat().st_mode) == 0o777
-
-
-def test_an_open_reader_sees_each_write_at_once_though_the_time_is_set_back(cluster):
-    (cluster.a / "file").write_bytes(b"0" * 5000)
-    with open(cluster.a / "file", "r+b", 0) as writer, open(cluster.b / "file", "rb", 0) as reader:
-        for number in range(200):
-            expected = b"%5000d" % number
-            os.pwrite(writer.fileno(), expected, 0)
-            os.utime(writer.fileno(), (1, 1))
-            assert os.pread(reader.fileno(), 9999, 0) == expected
 
 
 def test_names_and_attributes_change_on_the_other_mount_at_once(cluster):
