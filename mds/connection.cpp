@@ -3,10 +3,17 @@
 #include "common/base/log.h"
 
 namespace sanfs::mds {
+namespace {
+
+// By then the journal has mostly been flushed anyway.
+constexpr Duration kConfirmationDelay = 250ms;
+
+}  // namespace
 
 Connection::Connection(Services& services, std::unique_ptr<Stream> stream)
     : channel_(services.world.loop, std::move(stream)),
       call_{services, channel_},
+      confirmer_(services.world.loop, [this] { confirm_log(); }),
       requests_(services.world.loop) {}
 
 void Connection::serve() {
@@ -23,6 +30,7 @@ void Connection::serve() {
     requests_.join();
     clients.on_requests_ended(call_.client);
   }
+  call_.store().credits -= call_.credits;
   if (call_.new_ag) call_.ags().release_number(*call_.new_ag);
 }
 
@@ -35,8 +43,9 @@ Status Connection::dispatch(const Frame& frame) {
 #undef SANFS_START
 
   Services& services = call_.services;
-  if (frame.kind == MessageKind::kRelease) {
-    services.leases.release(call_.client, TRY(frame.parse<wire::Release>()));
+  if (frame.kind == MessageKind::kLog) {
+    wire::Log log = TRY(frame.parse<wire::Log>());
+    requests_.spawn([this, log = std::move(log)] { take_log(log); });
   } else if (frame.kind == MessageKind::kDone) {
     services.clients.on_done(call_.client, TRY(frame.parse<wire::Done>()).ticket());
   } else if (frame.kind == MessageKind::kCancelLock) {
@@ -64,6 +73,22 @@ Status Connection::start(const Frame& frame) {
     }
   });
   return {};
+}
+
+// The client has told its users that these changes are made, so it cannot go on without them.
+void Connection::take_log(const wire::Log& changes) {
+  const uint64_t applied_before = call_.applied;
+  if (const Status applied = apply_log(call_, changes); !applied) {
+    log::error("cannot apply the log of client {}: {}", raw(call_.client), applied.error().text());
+    channel_.close();
+  }
+  if (call_.applied != applied_before) confirmer_.schedule(kConfirmationDelay);
+}
+
+void Connection::confirm_log() {
+  wire::LogDurable notice;
+  notice.set_last_number(call_.applied);
+  if (call_.store().sync()) channel_.notify(notice);
 }
 
 void Connection::report(uint64_t call, const Error& error) {

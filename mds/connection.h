@@ -4,7 +4,8 @@
 
 namespace sanfs::mds {
 
-// One client's or tool's connection. Each request gets a fiber, and notices are applied in order.
+// One client's or tool's connection. Each request gets a fiber. They start in order, and so do
+// their first transactions.
 class Connection {
  public:
   static constexpr size_t kMostRequestsInFlight = 16384;
@@ -21,10 +22,13 @@ class Connection {
   template <class Request>
   Status start(const Frame& frame);
 
+  void take_log(const wire::Log& changes);
+  void confirm_log();
   void report(uint64_t call, const Error& error);
 
   Channel channel_;
   Call call_;
+  Chore confirmer_;
   TaskGroup requests_;
 };
 

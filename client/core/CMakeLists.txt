@@ -1,3 +1,4 @@
-sanfs_library(sanfs_core access_times.cpp inode_table.cpp leases.cpp locks.cpp namespace.cpp
-  open_file.cpp properties.cpp recent_uses.cpp session.cpp write_behind.cpp
-  USES sanfs_data absl::strings)
+sanfs_library(sanfs_core access_times.cpp change_log.cpp delegation.cpp inode_table.cpp leases.cpp
+  listings.cpp locks.cpp namespace.cpp open_file.cpp properties.cpp recent_uses.cpp session.cpp
+  write_behind.cpp
+  USES sanfs_data absl::flat_hash_set absl::strings)

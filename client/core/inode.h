@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <unordered_set>
 
 #include "client/core/recent_uses.h"
@@ -9,15 +11,24 @@
 
 namespace sanfs::client {
 
-// What a shared lease lets a client remember of a directory. The names that exist are not here,
-// since they last as long as the lease on the inode that they lead to.
+// What a client remembers of a directory, and may rely on under a shared lease. The names that
+// exist are not here, since they last as long as the lease on the inode that they lead to.
 struct DirectoryCache {
   struct Page {
     uint64_t after = 0;
     wire::ReadDirectory::Reply listing;
   };
 
-  bool complete = false;  // Every name that is not cached is absent.
+  Striping striping;  // What new files inherit.
+
+  // Once it has been listed to its end, a name is absent unless it is cached or has one of these
+  // hashes, which are of the names that were seen and are not cached.
+  bool complete = false;
+  uint64_t listed_until = 0;
+  absl::flat_hash_set<uint32_t> uncached;
+
+  uint64_t misses = 0;
+  std::optional<uint64_t> leased_until = 0;  // For removal. Empty once that has reached the end.
   std::unordered_set<std::string> absent;
   std::shared_ptr<const Page> last_page;
 };
@@ -35,7 +46,7 @@ struct Inode {
 
   // Whether its mode, owner and extended attributes are sure to be current.
   [[nodiscard]] bool knows_permissions() const {
-    return holding.lease == Lease::kShared || !holding.writable.empty();
+    return holding.lease >= Lease::kShared || !holding.writable.empty();
   }
 
   // Current under a shared lease, or right after the other writers have been asked.
@@ -56,10 +67,16 @@ struct Inode {
   bool is_private = false;  // No one else can ever read it, so its changes may be dropped.
   std::vector<Name> names;
   std::unique_ptr<DirectoryCache> directory;  // Of a directory.
+  uint64_t entry_count = 0;
+
+  uint64_t last_logged = 0;  // The number of the last change to it.
+  size_t changes_at_server = 0;
 
   Holding holding;
   uint64_t serial = 0;
   Recall recall = Recall::kNone;
+  Instant granted_at;
+  Instant active_at;
   Instant recalled_at = Instant::min();
   size_t users = 0;  // A recall waits for these.
   bool wanted_alone = false;

@@ -3,8 +3,10 @@
 namespace sanfs::client {
 namespace {
 
-constexpr Duration kKeepTime = 5s;
+constexpr Duration kKeepTime = 20s;
 constexpr Duration kSweepInterval = 1s;
+constexpr size_t kMostReleasesAtOnce = 512;
+constexpr Duration kPause = 1ms;
 constexpr size_t kMostAbsentNames = 1024;  // For each directory.
 
 bool is_unwanted(const Inode& inode) {
@@ -19,8 +21,8 @@ Pin::~Pin() {
   if (inode_ != nullptr && --inode_->pins == 0) table_->on_idle(*inode_);
 }
 
-InodeTable::InodeTable(DataPath& path)
-    : path_(path), releaser_(path.loop, [this] {
+InodeTable::InodeTable(DataPath& path, ChangeLog& log)
+    : path_(path), log_(log), releaser_(path.loop, [this] {
         release_unwanted();
         release_idle();
       }) {}
@@ -44,22 +46,47 @@ Result<Pin> InodeTable::pin_described(InodeNumber number) {
 bool InodeTable::is_absent(const Inode& directory, const std::string& name) const {
   if (!directory.directory || !directory.holds(Lease::kShared)) return false;
   const DirectoryCache& cache = *directory.directory;
-  return cache.complete ? !names_.contains({directory.number, name}) : cache.absent.contains(name);
+  return cache.absent.contains(name) ||
+         (cache.complete && !cache.uncached.contains(short_hash(name)) &&
+          !names_.contains({directory.number, name}));
+}
+
+// An update may have crossed changes that this client has logged, and must not undo them.
+bool InodeTable::is_ahead_of(InodeNumber number, uint64_t applied) {
+  if (log_.last_number() == applied) return false;
+  const Inode* inode = find(number);
+  return inode != nullptr && inode->last_logged > applied;
 }
 
 void InodeTable::apply(const wire::Update& update) {
-  for (const wire::Name& name : update.absent()) unbind(from_wire(name));
-  for (const wire::Update::Inode& state : update.inodes()) apply(state);
-  for (const wire::Name& name : update.absent()) note_absent(from_wire(name));
+  std::vector<Name> absent;
+  for (const wire::Name& name : update.absent()) {
+    if (!is_ahead_of(InodeNumber{name.directory()}, update.applied()))
+      unbind(absent.emplace_back(from_wire(name)));
+  }
+  for (const wire::Update::Inode& state : update.inodes()) apply(state, update.applied());
+  for (const Name& name : absent) {
+    if (!names_.contains(name)) note_absent(name);
+  }
 }
 
-void InodeTable::apply(const wire::Update::Inode& state) {
+void InodeTable::apply(const wire::Update::Inode& state, uint64_t applied) {
   const InodeNumber number{state.number()};
   if (!state.has_holding() && !inodes_.contains(number)) return;
   Inode& inode = inodes_.try_emplace(number, number).first->second;
-  inode.reported = from_wire(state.attributes());
-  inode.is_private = state.is_private();
+  if (inode.last_logged > applied) {
+    inode.reported.size = state.attributes().size();
+    inode.reported.blocks = state.attributes().blocks();
+  } else {
+    inode.reported = from_wire(state.attributes());
+    inode.entry_count = state.entry_count();
+    inode.is_private = state.is_private();
+  }
   if (state.has_holding()) take_grant(inode, state);
+  if (state.has_holding() && state.has_name() &&
+      !is_ahead_of(InodeNumber{state.name().directory()}, applied)) {
+    bind(from_wire(state.name()), inode);
+  }
   // Whoever asked for a grant is about to pin it.
   if (inode.pins == 0) state.has_holding() ? let_go_later(inode) : on_idle(inode);
 }
@@ -73,17 +100,39 @@ void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
   const bool afresh = inode.holding.readable.empty();
   inode.holding = from_wire(state.holding());
   inode.serial = state.serial();
-  if (state.has_others() || inode.holding.lease == Lease::kShared) {
+  if (state.has_others() || inode.holding.lease >= Lease::kShared) {
     inode.others = from_wire(state.others());
   }
+  inode.granted_at = inode.active_at = path_.loop.now();
+  if (state.lost_track()) inode.directory.reset();
+  if (inode.directory)
+    inode.directory->uncached.insert(state.added_names().begin(), state.added_names().end());
+  start_contents(inode, state.layout(), afresh);
+}
+
+void InodeTable::start_contents(Inode& inode, const wire::Layout& layout, bool afresh) {
   if (inode.reported.is_file()) {
     if (!inode.data) inode.data = std::make_unique<FileData>(path_, inode.number, inode.holding);
-    inode.data->learn(inode.reported.size, state.layout(), afresh);
+    inode.data->learn(inode.reported.size, layout, afresh);
   }
-  if (inode.reported.is_directory() && !inode.directory) {
-    inode.directory = std::make_unique<DirectoryCache>(state.is_new());
+  if (inode.reported.is_directory() && !inode.directory && inode.holding.lease >= Lease::kShared) {
+    inode.directory = std::make_unique<DirectoryCache>(from_wire(layout), inode.entry_count == 0);
   }
-  if (state.has_name()) bind(from_wire(state.name()), inode);
+}
+
+Pin InodeTable::add_new(InodeNumber number, const Attributes& attributes, const Striping& striping,
+                        const Name& name) {
+  Inode& inode = inodes_.try_emplace(number, number).first->second;
+  inode.reported = attributes;
+  inode.extended.emplace();
+  inode.holding.lease = Lease::kSole;
+  if (attributes.is_file()) inode.holding.extend(kWritingAll);
+  wire::Layout layout;
+  to_wire(striping, &layout);
+  layout.set_until(LayoutRange::all().end.value);
+  start_contents(inode, layout, true);
+  bind(name, inode);
+  return pin(inode);
 }
 
 DirectoryCache* InodeTable::cache_of(InodeNumber directory) {
@@ -104,32 +153,39 @@ void InodeTable::unbind(const Name& name) {
 }
 
 void InodeTable::note_absent(const Name& name) {
+  unbind(name);
   DirectoryCache* cache = cache_of(name.directory);
-  if (cache == nullptr || cache->complete || names_.contains(name)) return;
+  if (cache == nullptr) return;
+  if (cache->complete && !cache->uncached.contains(short_hash(name.name))) return;
   if (cache->absent.size() >= kMostAbsentNames) cache->absent.clear();
   cache->absent.insert(name.name);
 }
 
 void InodeTable::reduce(Inode& inode, const Limit& limit) {
   if (inode.data && limit.taken.writing) inode.data->forget(limit.taken.range);
-  if (limit.lease < Lease::kShared) inode.directory.reset();
+  if (limit.lease < Lease::kNamed) inode.directory.reset();
+  if (limit.lease < Lease::kShared && inode.directory) {
+    inode.directory->absent.clear();
+    inode.directory->last_page.reset();
+  }
   if (limit.lease < Lease::kNamed) {
     for (const Name& name : std::exchange(inode.names, {})) {
       names_.erase(name);
-      if (DirectoryCache* cache = cache_of(name.directory)) cache->complete = false;
+      if (DirectoryCache* cache = cache_of(name.directory))
+        cache->uncached.insert(short_hash(name.name));
     }
   }
   inode.holding.reduce(limit);
 }
 
 void InodeTable::report_holding(const Inode& inode, uint64_t ticket) {
-  wire::Release notice;
+  wire::Release& notice = log_.add_release();
   notice.set_inode(raw(inode.number));
   notice.set_serial(inode.serial);
   notice.set_ticket(ticket);
   to_wire(inode.holding, notice.mutable_holding());
   if (inode.data && ticket != 0) to_wire(inode.data->progress(), notice.mutable_progress());
-  path_.server.notify(notice);
+  if (ticket != 0) log_.send();
 }
 
 void InodeTable::distrust_all() {
@@ -149,7 +205,7 @@ void InodeTable::let_go_later(Inode& inode) {
   const bool queued = inode.idle_since != Instant();
   inode.idle_since = path_.loop.now();
   if (!queued) idle_.emplace_back(inode.idle_since, inode.number);
-  releaser_.schedule(kSweepInterval);
+  releaser_.schedule(inodes_.size() > capacity ? kPause : kSweepInterval);
 }
 
 void InodeTable::release_unwanted() {
@@ -167,18 +223,25 @@ void InodeTable::release_unwanted() {
 void InodeTable::release_idle() {
   const std::scoped_lock lock(releasing_);
   const Instant now = path_.loop.now();
-  for (; !idle_.empty() && idle_.front().first + kKeepTime <= now; idle_.pop_front()) {
-    Inode* inode = find(idle_.front().second);
+  const auto is_due = [&](Instant since) {
+    return since + kKeepTime <= now || inodes_.size() > capacity;
+  };
+  for (size_t left = std::min(idle_.size(), kMostReleasesAtOnce);
+       left > 0 && is_due(idle_.front().first); --left) {
+    const auto [queued_at, number] = idle_.front();
+    idle_.pop_front();
+    Inode* inode = find(number);
     if (inode == nullptr) continue;
     if (inode->pins > 0) {
       inode->idle_since = {};
-    } else if (inode->idle_since + kKeepTime > now || (inode->data && !inode->data->is_idle())) {
-      idle_.emplace_back(now, inode->number);
+    } else if (inode->idle_since > queued_at || inode->last_logged > log_.last_durable() ||
+               (inode->data && !inode->data->is_idle())) {
+      idle_.emplace_back(inode->idle_since = now, number);
     } else {
       evict(*inode);
     }
   }
-  if (!idle_.empty()) releaser_.schedule(kSweepInterval);
+  if (!idle_.empty()) releaser_.schedule(is_due(idle_.front().first) ? kPause : kSweepInterval);
 }
 
 void InodeTable::evict(Inode& inode) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "client/core/change_log.h"
 #include "client/core/inode.h"
 
 namespace sanfs::client {
@@ -35,7 +36,12 @@ class Pin {
 
 class InodeTable {
  public:
-  explicit InodeTable(DataPath& path);
+  static constexpr size_t kDefaultCapacity = 131072;
+
+  InodeTable(DataPath& path, ChangeLog& log);
+
+  // Past this many, the inodes that have been idle longest go at once.
+  size_t capacity = kDefaultCapacity;
 
   // Null if it is not here.
   Inode* find(InodeNumber number);
@@ -49,6 +55,12 @@ class InodeTable {
   [[nodiscard]] bool is_absent(const Inode& directory, const std::string& name) const;
 
   void apply(const wire::Update& update);
+
+  // For the changes that this client makes by itself.
+  Pin add_new(InodeNumber number, const Attributes& attributes, const Striping& striping,
+              const Name& name);
+  void bind(const Name& name, Inode& inode);
+  void note_absent(const Name& name);
 
   // Drops what `limit` does not allow. The inode's data must have settled.
   void reduce(Inode& inode, const Limit& limit);
@@ -71,18 +83,19 @@ class InodeTable {
     }
   };
 
-  void apply(const wire::Update::Inode& state);
+  void apply(const wire::Update::Inode& state, uint64_t applied);
   void take_grant(Inode& inode, const wire::Update::Inode& state);
+  void start_contents(Inode& inode, const wire::Layout& layout, bool afresh);
+  [[nodiscard]] bool is_ahead_of(InodeNumber number, uint64_t applied);
   DirectoryCache* cache_of(InodeNumber directory);
-  void bind(const Name& name, Inode& inode);
   void unbind(const Name& name);
-  void note_absent(const Name& name);
   void on_idle(Inode& inode);
   void let_go_later(Inode& inode);
   void release_idle();
   void evict(Inode& inode);
 
   DataPath& path_;
+  ChangeLog& log_;
   std::unordered_map<InodeNumber, Inode> inodes_;
   std::unordered_map<Name, Inode*, NameHash> names_;
   std::deque<std::pair<Instant, InodeNumber>> idle_;  // Oldest first. Some are in use again.

@@ -8,6 +8,11 @@ namespace {
 // A client whose leases on a file are in more pieces than this gives them all up.
 constexpr size_t kMostRanges = 256;
 
+constexpr Duration kContendedTime = 100ms;
+
+// Of a program that is still at work.
+constexpr Duration kLongestPause = 300us;
+
 }  // namespace
 
 Leases::Use::Use(Leases& leases, Inode& inode) : leases_(leases), inode_(&inode) {
@@ -47,7 +52,8 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
     TRY(open_);
     const Portion portion = needed();
     if (file.holding.permits(portion)) {
-      file.recent_uses.note(portion.whole_units(), path_.loop.now());
+      file.active_at = path_.loop.now();
+      file.recent_uses.note(portion.whole_units(), file.active_at);
       return Use(*this, file);
     }
     TRY(acquire(file.number, portion));
@@ -76,20 +82,36 @@ void Leases::on_recall(const wire::Recall& recall) {
     Limit limit = from_wire(recall.limit());
     // A writer that has finished steps down, so that the attributes can be cached again.
     if (limit.glimpse && inode->writing_handles == 0) limit.taken = kReadingAll;
-    if (!inode->holding.is_within(limit)) give_up(*inode, limit);
+    const bool declines =
+        limit.if_convenient &&
+        (limit.lease < Lease::kShared ? inode->pins > 1 : inode->writing_handles > 0);
+    if (!declines && !inode->holding.is_within(limit)) {
+      serve_out_tenure(*inode, 1us * recall.tenure_us());
+      give_up(*inode, limit);
+    }
     inodes_.report_holding(*inode, recall.ticket());
   });
 }
 
+// Clients that all want the same thing get far more done in turns than one operation at a time.
+void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
+  Loop& loop = path_.loop;
+  if (inode.recalled_at < loop.now() - kContendedTime) return;
+  const Instant end = inode.granted_at + tenure;
+  while (loop.now() < end && (inode.users > 0 || loop.now() < inode.active_at + kLongestPause)) {
+    loop.sleep(kLongestPause);
+  }
+}
+
 void Leases::give_up(Inode& inode, Limit limit) {
   inode.recall = Inode::Recall::kDraining;
-  inode.recalled_at = path_.loop.now();
+  const Instant now = path_.loop.now();
+  if (limit.lease < Lease::kShared) inode.recalled_at = now;
   if (inode.read_at) access_times_.send();
   Portion& taken = limit.taken;
   if (inode.data && inode.holding.against(taken.writing).overlaps(taken.range)) {
     const bool scattered = inode.holding.against(taken.writing).count() > kMostRanges;
-    taken.range =
-        scattered ? ByteRange::all() : inode.recent_uses.widen(taken.range, inode.recalled_at);
+    taken.range = scattered ? ByteRange::all() : inode.recent_uses.widen(taken.range, now);
     // Changes that cannot be committed are lost, and then so is the right to cache the file.
     if (!stop_using_data(inode, taken)) {
       limit = {std::min(limit.lease, Lease::kNamed), kWritingAll};
@@ -99,7 +121,7 @@ void Leases::give_up(Inode& inode, Limit limit) {
   } else {
     taken = {};
   }
-  if (upper_cache_ != nullptr && limit.lease < inode.holding.lease) {
+  if (upper_cache_ != nullptr && limit.lease < std::min(inode.holding.lease, Lease::kShared)) {
     upper_cache_->drop_metadata(inode, limit.lease);
   }
   inodes_.reduce(inode, limit);

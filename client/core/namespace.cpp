@@ -1,5 +1,7 @@
 #include "client/core/namespace.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/format/records.h"
 
 namespace sanfs::client {
@@ -9,19 +11,17 @@ namespace {
 constexpr uint64_t kDotCookie = 1;
 constexpr uint64_t kDotDotCookie = 2;
 
-bool covers(const DirectoryCache::Page& page, uint64_t after) {
-  return page.after <= after &&
-         (page.listing.last() || after < page.listing.entries().rbegin()->cookie());
-}
-
 }  // namespace
 
 Result<Pin> Namespace::lookup(Inode& directory, const std::string& name) {
   if (name.size() > kLongestNameBytes) return fail(ENAMETOOLONG);
   const Name key{directory.number, name};
-  Inode* cached = inodes_.find(key);
-  if (cached != nullptr && cached->holds(Lease::kShared)) return inodes_.pin(*cached);
-  if (inodes_.is_absent(directory, name)) return fail(ENOENT);
+  for (const bool may_fetch : {true, false}) {
+    Inode* cached = inodes_.find(key);
+    if (cached != nullptr && cached->holds(Lease::kShared)) return inodes_.pin(*cached);
+    if (inodes_.is_absent(directory, name)) return fail(ENOENT);
+    if (!may_fetch || !listings_.fetch_for_lookups(directory)) break;
+  }
   wire::Lookup request;
   to_wire(key, request.mutable_name());
   const uint64_t found = TRY(server_.call(request)).inode();
@@ -38,17 +38,19 @@ Result<Pin> Namespace::create(Inode& directory, const std::string& name, const N
   request.set_umask(inode.umask);
   request.set_device(inode.device);
   request.set_target(inode.target);
-  const InodeNumber created{TRY(server_.call(request)).inode()};
-  drop_listing(directory.number);
-  return inodes_.pin_described(created);
+  const absl::Cleanup changed = [&] { Listings::drop_page(&directory); };
+  if (Pin made = delegation_.create(directory, request)) return made;
+  const AtServer at_server(directory);
+  return inodes_.pin_described(InodeNumber{TRY(server_.call(request)).inode()});
 }
 
 Status Namespace::link(Inode& inode, Inode& directory, const std::string& name) {
   wire::Link request;
   request.set_inode(raw(inode.number));
   to_wire(Name{directory.number, name}, request.mutable_name());
+  const std::array<AtServer, 2> at_server{AtServer(inode), AtServer(directory)};
   TRY(server_.call(request));
-  drop_listing(directory.number);
+  Listings::drop_page(&directory);
   return {};
 }
 
@@ -56,8 +58,14 @@ Status Namespace::remove(Inode& directory, const std::string& name, bool is_dire
   wire::Remove request;
   to_wire(Name{directory.number, name}, request.mutable_name());
   request.set_directory(is_directory);
+  const absl::Cleanup changed = [&] {
+    Listings::drop_page(&directory);
+    listings_.note_removal();
+  };
+  if (delegation_.remove(directory, request)) return {};
+  if (listings_.fetch_for_removals(directory) && delegation_.remove(directory, request)) return {};
+  const AtServer at_server(directory);
   TRY(server_.call(request));
-  drop_listing(directory.number);
   return {};
 }
 
@@ -72,20 +80,23 @@ Status Namespace::commit_replacement(Inode& file) {
 }
 
 Status Namespace::rename(const Name& from, const Name& to, wire::Rename::Manner manner) {
-  const Inode* target = inodes_.find(to.directory);
-  Inode* source = inodes_.find(from);
-  if (source != nullptr && source->data &&
-      (target == nullptr || !inodes_.is_absent(*target, to.name))) {
-    TRY(commit_replacement(*source));
+  const Pin source = TRY(inodes_.pin_described(from.directory));
+  const Pin target = TRY(inodes_.pin_described(to.directory));
+  Inode* moved = inodes_.find(from);
+  if (moved != nullptr && moved->data && !inodes_.is_absent(*target, to.name)) {
+    TRY(commit_replacement(*moved));
   }
   wire::Rename request;
   to_wire(from, request.mutable_from());
   to_wire(to, request.mutable_to());
   request.set_manner(manner);
-  TRY(server_.call(request));
-  for (const Name* name : {&from, &to}) {
-    drop_listing(name->directory);
-    if (const Inode* moved = inodes_.find(*name)) drop_listing(moved->number);  // For its "..".
+  if (!delegation_.rename(*source, *target, request)) {
+    const std::array<AtServer, 2> at_server{AtServer(*source), AtServer(*target)};
+    TRY(server_.call(request));
+  }
+  // A directory's listing includes its "..".
+  for (Inode* changed : {&*source, &*target, inodes_.find(from), inodes_.find(to)}) {
+    Listings::drop_page(changed);
   }
   return {};
 }
@@ -96,30 +107,9 @@ Result<std::string> Namespace::read_link(Inode& inode) {
   return TRY(server_.call(request)).target();
 }
 
-void Namespace::drop_listing(InodeNumber directory) {
-  const Inode* inode = inodes_.find(directory);
-  if (inode != nullptr && inode->directory) inode->directory->last_page.reset();
-}
-
-Result<std::shared_ptr<const DirectoryCache::Page>> Namespace::page_after(Inode& directory,
-                                                                          uint64_t after) {
-  const auto cache = [&] {
-    return directory.holds(Lease::kShared) ? directory.directory.get() : nullptr;
-  };
-  if (cache() != nullptr && cache()->last_page && covers(*cache()->last_page, after)) {
-    return cache()->last_page;
-  }
-  wire::ReadDirectory request;
-  request.set_directory(raw(directory.number));
-  request.set_after(after);
-  auto page = std::make_shared<const DirectoryCache::Page>(after, TRY(server_.call(request)));
-  if (cache() != nullptr) cache()->last_page = page;
-  return page;
-}
-
 Status Namespace::list(Inode& directory, uint64_t after,
                        absl::FunctionRef<bool(const DirectoryEntry&)> visit) {
-  const auto page = TRY(page_after(directory, after));
+  const auto page = TRY(listings_.page_after(directory, after));
   const InodeNumber parent{page->listing.parent()};
   if (after < kDotCookie && !visit({".", directory.number, S_IFDIR, kDotCookie})) return {};
   if (after < kDotDotCookie && !visit({"..", parent, S_IFDIR, kDotDotCookie})) return {};

@@ -3,6 +3,8 @@
 // An inode that a call returns or changes has current attributes until the caller next waits.
 #pragma once
 
+#include "client/core/delegation.h"
+#include "client/core/listings.h"
 #include "client/core/write_behind.h"
 
 namespace sanfs::client {
@@ -25,8 +27,12 @@ struct DirectoryEntry {
 
 class Namespace {
  public:
-  Namespace(Caller& server, InodeTable& inodes, WriteBehind& write_behind)
-      : server_(server), inodes_(inodes), write_behind_(write_behind) {}
+  Namespace(DataPath& path, InodeTable& inodes, WriteBehind& write_behind, Delegation& delegation)
+      : server_(path.server),
+        inodes_(inodes),
+        write_behind_(write_behind),
+        delegation_(delegation),
+        listings_(path, inodes) {}
 
   Result<Pin> lookup(Inode& directory, const std::string& name);
 
@@ -43,13 +49,13 @@ class Namespace {
               absl::FunctionRef<bool(const DirectoryEntry&)> visit);
 
  private:
-  Result<std::shared_ptr<const DirectoryCache::Page>> page_after(Inode& directory, uint64_t after);
   Status commit_replacement(Inode& file);
-  void drop_listing(InodeNumber directory);
 
   Caller& server_;
   InodeTable& inodes_;
   WriteBehind& write_behind_;
+  Delegation& delegation_;
+  Listings listings_;
 };
 
 }  // namespace sanfs::client

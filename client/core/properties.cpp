@@ -22,6 +22,8 @@ Status Properties::change(Inode& inode, const AttributeChanges& changes) {
     to_wire(*changes.modified, request.mutable_modified());
     if (inode.data) inode.data->forget_modified();
   }
+  if (delegation_.set_attributes(inode, request)) return {};
+  const AtServer at_server(inode);
   TRY(server_.call(request));
   return {};
 }
@@ -55,6 +57,7 @@ Status Properties::change_extended(Inode& inode, const ExtendedChange& change) {
   request.set_must_exist(change.must_exist);
   request.set_must_be_new(change.must_be_new);
   request.set_cleared_mode(change.cleared_mode);
+  const AtServer at_server(inode);
   TRY(server_.call(request));
   return {};
 }

@@ -2,6 +2,7 @@
 // returns or changes is current until the caller next waits.
 #pragma once
 
+#include "client/core/delegation.h"
 #include "client/core/leases.h"
 
 namespace sanfs::client {
@@ -27,8 +28,8 @@ struct ExtendedChange {
 
 class Properties {
  public:
-  Properties(Caller& server, Leases& leases, WriteBehind& write_behind)
-      : server_(server), leases_(leases), write_behind_(write_behind) {}
+  Properties(Caller& server, Leases& leases, WriteBehind& write_behind, Delegation& delegation)
+      : server_(server), leases_(leases), write_behind_(write_behind), delegation_(delegation) {}
 
   Result<Attributes> attributes(Inode& inode);
   Status change(Inode& inode, const AttributeChanges& changes);
@@ -41,6 +42,7 @@ class Properties {
   Caller& server_;
   Leases& leases_;
   WriteBehind& write_behind_;
+  Delegation& delegation_;
 };
 
 }  // namespace sanfs::client

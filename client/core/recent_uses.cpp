@@ -9,7 +9,10 @@ constexpr Duration kRecent = 200ms;
 }  // namespace
 
 void RecentUses::note(ByteRange range, Instant now) {
-  auto use = std::ranges::find(uses_, range, &Use::range);
+  // A program that has moved on from one unit to the next is unlikely to come back.
+  auto use = std::ranges::find_if(uses_, [&](const Use& earlier) {
+    return earlier.range.begin <= range.begin && range.begin <= earlier.range.end;
+  });
   if (use == uses_.end() && uses_.size() < kMostUses) use = uses_.emplace(use);
   if (use == uses_.end()) use = std::ranges::min_element(uses_, {}, &Use::time);
   *use = {range, now};

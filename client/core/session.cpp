@@ -9,13 +9,15 @@ namespace sanfs::client {
 
 Session::Session(World& world, std::unique_ptr<Stream> stream)
     : server_(world.loop, std::move(stream), this),
+      log_(world.loop, server_),
       path(world, server_),
-      inodes(path),
+      inodes(path, log_),
       write_behind(path, inodes),
       access_times(path, inodes),
       leases(path, inodes, write_behind, access_times),
-      names(server_, inodes, write_behind),
-      properties(server_, leases, write_behind),
+      delegation(path, inodes, log_),
+      names(path, inodes, write_behind, delegation),
+      properties(server_, leases, write_behind, delegation),
       locks(world.loop, server_),
       errands_(world.loop) {}
 
@@ -56,9 +58,8 @@ Status Session::leave() {
   if (farewell_) return *farewell_;
   const Error left{EIO, "this mount has left the filesystem"};
   leases.close(left);
-  path.last_loss = {};
-  Status committed = write_behind.commit_all();
-  if (committed) committed = path.last_loss;
+  delegation.close();
+  const Status committed = write_behind.sync_all();
   access_times.send();
   path.ags.close(left);
   const auto answer = server_.call(wire::Goodbye());
@@ -74,6 +75,9 @@ Status Session::on_notice(const Frame& frame) {
       return {};
     case MessageKind::kRecall:
       leases.on_recall(TRY(frame.parse<wire::Recall>()));
+      return {};
+    case MessageKind::kLogDurable:
+      log_.on_durable(TRY(frame.parse<wire::LogDurable>()).last_number());
       return {};
     case MessageKind::kRecallSpace:
       answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] { return_space(); });
@@ -102,6 +106,7 @@ Status Session::on_notice(const Frame& frame) {
 // A server that restarts has forgotten our leases, and may give our files' blocks to others.
 void Session::on_disconnect(const Error& why) {
   if (!ending_) log::error("{}", why.text());
+  log_.on_disconnect();
   inodes.distrust_all();
   if (UpperCache* cache = leases.upper_cache()) cache->distrust_all();
   errands_.spawn([this, why] { path.ags.close(why); });

@@ -10,6 +10,7 @@ namespace sanfs::client {
 // Once the connection has ended it stops all I/O, and every call fails with EIO.
 class Session final : Caller::Observer {
   Caller server_;
+  ChangeLog log_;
 
  public:
   static Result<std::unique_ptr<Session>> start(World& world, std::unique_ptr<Stream> stream);
@@ -30,6 +31,7 @@ class Session final : Caller::Observer {
   WriteBehind write_behind;
   AccessTimes access_times;
   Leases leases;
+  Delegation delegation;
   Namespace names;
   Properties properties;
   Locks locks;
@@ -40,6 +42,7 @@ class Session final : Caller::Observer {
   Status join(const Host& host);
   Status on_notice(const Frame& frame) override;
   void on_disconnect(const Error& why) override;
+  void before_sending() override { log_.send(); }
   void return_space();
   void answer(uint64_t ticket, Task errand);
 

@@ -77,6 +77,14 @@ Status WriteBehind::commit_all() {
   return outcome;
 }
 
+Status WriteBehind::sync_all() {
+  const uint64_t losses_before = path_.losses;
+  TRY(commit_all());
+  TRY(commit_files(path_, {}, true));
+  if (path_.losses != losses_before) return fail(EIO, "some written data could not be stored");
+  return {};
+}
+
 void WriteBehind::return_spare_space() {
   for (const Pin& file : pin_active()) file->data->return_spare_space();
 }

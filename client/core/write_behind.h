@@ -17,6 +17,9 @@ class WriteBehind {
   Status commit(Inode& inode, bool durable);
   Status commit_all();
 
+  // Makes all that this client has done durable. Fails if any of it is lost on the way.
+  Status sync_all();
+
   // Returns to the pool what these files have set aside and not written.
   void return_spare_space();
 

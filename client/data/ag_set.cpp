@@ -49,7 +49,9 @@ Status AgSet::attach(std::map<AgNumber, std::unique_ptr<BlockDevice>> found) {
     if (is_provably_gone(lost, world_.host, devices)) request.add_gone(raw(lost.client));
   }
   TRY(server_.call(request));
-  for (auto& [number, device] : found) ags_[number].device = std::move(device);
+  for (auto& [number, device] : found) {
+    ags_.emplace(number, Ag{std::move(device), {world_.loop, buffers_}});
+  }
   return {};
 }
 
@@ -79,7 +81,7 @@ Status AgSet::read(Location location, MutableBytes into) {
 
 Status AgSet::write(Location location, Bytes from) {
   return with_ag(location.ag, [&](Ag& ag) {
-    Status written = ag.device->write(location.block, from);
+    Status written = ag.gatherer.write(*ag.device, location.block, from);
     ++ag.writes_ended;
     return written;
   });

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "client/data/write_gatherer.h"
 #include "common/ag/presence.h"
 #include "common/io/world.h"
 #include "common/protocol/caller.h"
@@ -11,13 +12,16 @@ namespace sanfs::client {
 // The AGs that this client has found, and all of its I/O to them.
 class AgSet {
  public:
-  AgSet(World& world, Caller& server) : world_(world), server_(server) {}
+  AgSet(World& world, Caller& server, BufferPool& buffers)
+      : world_(world), server_(server), buffers_(buffers) {}
 
   // Fails, naming the device, unless every AG that is online is found.
   Status join(const wire::Hello::Reply& welcome);
 
   // Looks for the AGs that have come since.
   Status rescan();
+
+  [[nodiscard]] size_t count() const { return ags_.size(); }
 
   // The AG that is `index` places along the list, going round.
   [[nodiscard]] AgNumber nth(size_t index) const;
@@ -35,10 +39,11 @@ class AgSet {
  private:
   struct Ag {
     std::unique_ptr<BlockDevice> device;
+    WriteGatherer gatherer;
     uint64_t writes_ended = 0;
     uint64_t writes_flushed = 0;
     Status flush_health;
-    Mutex flushing;
+    Mutex flushing{1};
   };
 
   Status with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation);
@@ -46,6 +51,7 @@ class AgSet {
 
   World& world_;
   Caller& server_;
+  BufferPool& buffers_;
   ClientId client_{};
   UniqueId filesystem_;
   std::vector<Presence> lost_clients_;

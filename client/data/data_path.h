@@ -12,16 +12,16 @@ struct DataPath {
   static constexpr uint64_t kReadAheadBytes = 64 * kMiB;
 
   DataPath(World& world, Caller& caller)
-      : loop(world.loop), server(caller), ags(world, caller), space(world.loop, caller) {}
+      : loop(world.loop), server(caller), ags(world, caller, buffers), space(world.loop, caller) {}
 
   Loop& loop;
   Caller& server;
+  BufferPool buffers;
   AgSet ags;
   SpacePool space;
-  BufferPool buffers;
   MemoryBudget write_behind{kWriteBehindBytes};
   MemoryBudget read_ahead{kReadAheadBytes};
-  Status last_loss;  // Of written data, in any file.
+  uint64_t losses = 0;  // Of written data, in any file.
 };
 
 // Some bytes of a file, in memory that is never changed again.

@@ -182,10 +182,11 @@ Status FileData::punch(ByteRange range) {
   return {};
 }
 
-// A unit goes out as soon as a write reaches its end.
+// A unit goes out as soon as a write reaches its end, or steps over it.
 void FileData::write_behind(ByteRange written) {
-  for (uint64_t unit = written.begin.value / kUnitBytes; unit < written.end.value / kUnitBytes;
-       ++unit) {
+  const uint64_t first = written.begin.value / kUnitBytes;
+  const bool has_left_one = std::exchange(last_unit_, written.end.value / kUnitBytes) + 1 == first;
+  for (uint64_t unit = has_left_one ? first - 1 : first; unit < last_unit_; ++unit) {
     background_.spawn([this, unit] { std::ignore = write_back_unit(unit_blocks(unit)); });
   }
 }
@@ -265,7 +266,7 @@ void FileData::note_loss(const Error& why) {
   }
   ++losses_.count;
   losses_.last = why;
-  path_.last_loss = fail(why);
+  ++path_.losses;
 }
 
 }  // namespace sanfs::client

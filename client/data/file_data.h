@@ -118,6 +118,7 @@ class FileData {
   uint64_t version_ = 0;
   uint64_t change_count_ = 0;
   uint64_t committed_count_ = 0;
+  uint64_t last_unit_ = 0;  // In which the last write ended.
   size_t planning_writers_ = 0;
   Losses losses_;
   RangeLock io_lock_;

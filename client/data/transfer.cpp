@@ -8,6 +8,9 @@ namespace {
 // For less than this, one more write to the device costs more than a copy does.
 constexpr uint64_t kSmallestUncopiedBytes = 64 * kKiB;
 
+constexpr size_t kFewestStridedPieces = 4;
+constexpr uint64_t kWidestStride = 4;  // In pieces.
+
 struct Transfer {
   BlockRange blocks;
   Buffer buffer;  // Null until it has been staged.
@@ -22,8 +25,15 @@ MutableBytes part_of(const Buffer& buffer, BlockRange whole, BlockRange part) {
   return part_of(buffer, bytes_of(whole), bytes_of(part));
 }
 
+// Pieces with little between them, as one of a few ranks that take turns in a file writes. It costs
+// less to rewrite that too, holes included, and keeps the file in one piece.
+bool is_strided(const RangeMap<FileBlock>& pieces) {
+  return pieces.count() >= kFewestStridedPieces &&
+         pieces.total_length() * kWidestStride >= pieces.span().length();
+}
+
 // Long runs of whole blocks go to the device from where they lie. The rest is gathered.
-std::vector<Transfer> plan_transfers(const DirtyBytes& dirty) {
+std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty) {
   std::vector<Transfer> transfers;
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
@@ -35,6 +45,10 @@ std::vector<Transfer> plan_transfers(const DirtyBytes& dirty) {
     if (!start.block_aligned() || bytes_of(whole).length() < enough) continue;
     transfers.push_back({whole, start});
     gathered.erase(whole);
+  }
+  const bool has_partial_blocks = gathered.total_length() * kBlockBytes > dirty.total_length();
+  if (transfers.empty() && is_strided(gathered) && has_partial_blocks) {
+    if (layout.try_promise(gathered.span())) gathered.assign(gathered.span());
   }
   for (const auto& piece : gathered.find()) transfers.push_back({piece.range, {}});
   return transfers;
@@ -86,17 +100,18 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
 
 Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                     std::set<AgNumber>& written) {
-  return for_each_at_once(path.loop, plan_transfers(dirty), [&](Transfer& transfer) -> Status {
-    const BlockRange blocks = transfer.blocks;
-    if (transfer.buffer == Buffer())
-      transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
-    return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
-      TRY(path.ags.write(run.location, part_of(transfer.buffer, blocks, run.blocks)));
-      written.insert(run.location.ag);
-      layout.mark_written(run.blocks);
-      return {};
-    });
-  });
+  return for_each_at_once(
+      path.loop, plan_transfers(layout, dirty), [&](Transfer& transfer) -> Status {
+        const BlockRange blocks = transfer.blocks;
+        if (transfer.buffer == Buffer())
+          transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
+        return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
+          TRY(path.ags.write(run.location, part_of(transfer.buffer, blocks, run.blocks)));
+          written.insert(run.location.ag);
+          layout.mark_written(run.blocks);
+          return {};
+        });
+      });
 }
 
 }  // namespace sanfs::client

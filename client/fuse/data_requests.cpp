@@ -10,6 +10,11 @@ constexpr uint64_t kLongestCopyBytes = 256 * kMiB;
 // The kernel names the owner of a request only when it bypasses the page cache.
 bool is_direct(const fuse_file_info& handle) { return handle.lock_owner != 0; }
 
+struct WriteFlags {
+  bool is_direct = false;
+  bool clears_bits = false;
+};
+
 // Returns how many bytes it sent.
 size_t reply_slices(fuse_req_t request, std::span<const Slice> slices) {
   std::vector<iovec> parts;
@@ -28,12 +33,12 @@ Status fill_pages(fuse_req_t request, Context& context, OpenFile& file, ByteRang
   const Pin inode = context.session.inodes.pin(file.inode());  // The reply may end the handle.
   KernelPages& pages = caches.pages(*inode);
   const uint64_t news_before = caches.count_size_news(*inode);
-  const auto wait_for_lease = [&] {
-    const auto held = pages.held_to_fill(blocks_of(range));
-    return file.prepare(range, [&] { return pages.may_be_dirty(); });
-  };
   const auto fill = [&]() -> Result<size_t> {
-    const auto use = TRY(wait_for_lease());
+    auto held =
+        std::make_optional<KernelPages::Held>(pages, KernelPages::Lock{blocks_of(range), true});
+    const auto no_write = pages.writing.shared(blocks_of(range));
+    const auto use = TRY(file.prepare(range, [&] { return pages.may_be_dirty(); }));
+    held.reset();
     pages.note_filled(blocks_of(range));
     // The kernel believes only the first reply that is short, so the nearest must go first.
     const auto in_order = range.begin < inode->data->size()
@@ -75,7 +80,7 @@ Result<ByteRange> write_without_privileges(fuse_req_t request, Context& context,
     const auto use = TRY(file.prepare(write));
     if (clears_bits) bits = bits_to_clear(request, inode);
     const bool may_be_capable = !inode.extended || inode.extended->contains(kCapabilitiesName);
-    if (write.from_mapping || (bits == 0 && !may_be_capable)) return file.write(use, write);
+    if (bits == 0 && !may_be_capable) return file.write(use, write);
   }
   if (bits != 0 || TRY(properties.extended(inode))->contains(kCapabilitiesName)) {
     TRY(properties.change_extended(inode, {.name = kCapabilitiesName, .cleared_mode = bits}));
@@ -90,6 +95,24 @@ BlockRange partly_written_page(ByteRange range) {
   return blocks_within(range).overlaps(last) ? BlockRange() : last;
 }
 
+// A write that passes the cache by must come after the stores to its pages, or they would undo it.
+Status write_around_pages(fuse_req_t request, Context& context, OpenFile& file,
+                          const OpenFile::Write& write, ByteRange asked, WriteFlags flags) {
+  KernelPages& pages = context.caches.pages(file.inode());
+  const KernelPages::Held held(pages,
+                               {flags.is_direct ? BlockRange() : partly_written_page(asked)});
+  const auto no_fill = pages.writing.exclusive(write.offset ? blocks_of(asked) : BlockRange::all());
+  if (flags.is_direct || pages.may_have_lost_a_write()) pages.drop(blocks_of(asked));
+  const ByteRange written =
+      TRY(write_without_privileges(request, context, file, write, flags.clears_bits));
+  if (!flags.is_direct) pages.note_written(asked);
+  if (written != asked) {
+    pages.drop(blocks_of(asked));
+    pages.drop(blocks_of(written));
+  }
+  return {};
+}
+
 void on_write(fuse_req_t request, fuse_ino_t /*number*/, const char* data, size_t size,
               off_t offset, fuse_file_info* writing) {
   RequestPump& pump = context_of(request).pump;
@@ -101,17 +124,12 @@ void on_write(fuse_req_t request, fuse_ino_t /*number*/, const char* data, size_
   if (!write.from_mapping && (writing->flags & O_APPEND) != 0) write.offset.reset();
   serve(request, [=, write = std::move(write), handle = *writing](Context& context) -> Status {
     OpenFile& file = context.file(handle.fh);
-    KernelPages& pages = context.caches.pages(file.inode());
-    const auto asked = ByteRange::of(FileOffset(offset), size);
-    const bool is_cached = !is_direct(handle) && !write.from_mapping;
-    const auto held = pages.perhaps_held(is_cached ? partly_written_page(asked) : BlockRange());
-    // Before Linux 6.15, the kernel lets a direct write pass the pages that it has.
-    if (is_direct(handle) && pages.may_be_dirty()) pages.drop(blocks_of(asked));
-    const ByteRange written =
-        TRY(write_without_privileges(request, context, file, write, clears_bits));
-    if (is_cached) pages.note_written(asked);
-    if (is_cached && written != asked) pages.drop(blocks_of(asked));
-    if (is_direct(handle) || (is_cached && written != asked)) pages.drop(blocks_of(written));
+    if (write.from_mapping) {
+      TRY(file.write(write));
+    } else {
+      TRY(write_around_pages(request, context, file, write, ByteRange::of(FileOffset(offset), size),
+                             {is_direct(handle), clears_bits}));
+    }
     fuse_reply_write(request, size);
     return {};
   });

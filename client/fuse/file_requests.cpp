@@ -83,8 +83,7 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char* text, mode_t m
       if ((handle.flags & O_TRUNC) != 0) TRY(context.session.properties.resize(*file, 0));
       context.caches.drop_data(*file, kWritingAll);
     }
-    fuse_entry_param entry = context.caches.give(directory, name, *file);
-    entry.attr_timeout = 0;
+    fuse_entry_param entry = context.caches.give_new_name(directory, name, *file);
     if (name.empty()) entry.attr.st_nlink = 1;  // The kernel takes one away.
     open_handle(context, *file, handle);
     if (fuse_reply_create(request, &entry, &handle) != 0) {

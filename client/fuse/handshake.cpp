@@ -53,6 +53,19 @@ uint64_t offered_flags(Bytes request) {
   return init.body.flags | (uint64_t{init.body.flags2} << 32);
 }
 
+void prune_inodes(fuse_session* kernel, std::span<fuse_ino_t> ids) {
+  constexpr int32_t kNotifyPrune = 9;
+  struct Notice {
+    fuse_out_header header;
+    uint32_t count;
+    std::array<uint32_t, 3> padding;
+  };
+  Notice notice{{static_cast<uint32_t>(sizeof(Notice) + ids.size_bytes()), kNotifyPrune},
+                static_cast<uint32_t>(ids.size())};
+  const std::array parts{iovec{&notice, sizeof(notice)}, iovec{ids.data(), ids.size_bytes()}};
+  std::ignore = ::writev(fuse_session_fd(kernel), parts.data(), parts.size());
+}
+
 void translate_request(MutableBytes request) {
   auto& header = *reinterpret_cast<fuse_in_header*>(request.data());
   if (header.opcode == FUSE_TMPFILE) header.opcode = FUSE_CREATE;

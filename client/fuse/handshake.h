@@ -24,6 +24,9 @@ void extend_handshake(fuse_session* kernel);
 // What the kernel offers if `request` is INIT, and else nothing.
 uint64_t offered_flags(Bytes request);
 
+// Asks the kernel to forget those of these inodes that are not in use. It can from Linux 6.18.
+void prune_inodes(fuse_session* kernel, std::span<fuse_ino_t> ids);
+
 // Makes a TMPFILE a CREATE, which has the same form.
 void translate_request(MutableBytes request);
 

@@ -1,5 +1,6 @@
 #include "client/fuse/kernel_caches.h"
 
+#include "client/fuse/handshake.h"
 #include "common/format/records.h"
 
 namespace sanfs::client {
@@ -14,6 +15,8 @@ constexpr Duration kTimeoutSlack = 250ms;
 // Names in a directory that another client changed this recently are not given to the kernel to
 // keep, since they would often have to be outwaited.
 constexpr Duration kContendedTime = 2s;
+
+constexpr size_t kPruningInterval = 128;
 
 constexpr blksize_t kPreferredIoBytes = 128 * kKiB;
 constexpr uint64_t kStatBlockBytes = 512;
@@ -47,7 +50,9 @@ KernelCaches::KernelCaches(UringLoop& loop, Session& session, Inode& top, Reques
       pump_(pump),
       name_thread_(loop),
       notifier_(loop, kernel) {
-  known_[FUSE_ROOT_ID] = {.pin = session.inodes.pin(top), .lookups = 1};
+  known_[FUSE_ROOT_ID] = {.pin = session.inodes.pin(top),
+                          .lookups = 1,
+                          .place = by_age_.insert(by_age_.end(), FUSE_ROOT_ID)};
 }
 
 // The kernel fixes the id of what is mounted, so that and the root swap numbers.
@@ -65,9 +70,14 @@ KernelPages& KernelCaches::pages(const Inode& file) {
 
 fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, Inode& inode) {
   Known& known = known_[id_of(inode.number)];
-  if (known.lookups++ == 0) known.pin = session_.inodes.pin(inode);
+  if (known.lookups++ == 0) {
+    known.pin = session_.inodes.pin(inode);
+    known.place = by_age_.insert(by_age_.end(), id_of(inode.number));
+    if (++given_since_pruning_ == kPruningInterval) prune_oldest();
+  }
+  by_age_.splice(by_age_.end(), by_age_, known.place);
   const Instant now = notifier_.loop.now();
-  const bool keeps_name = inode.holds(Lease::kNamed) &&
+  const bool keeps_name = inode.holds(Lease::kNamed) && directory.holds(Lease::kShared) &&
                           directory.recalled_at < now - kContendedTime &&
                           session_.inodes.find({directory.number, name}) == &inode;
   if (keeps_name) known.names_expire = now + kTimeout + kTimeoutSlack;
@@ -75,6 +85,16 @@ fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, I
           .attr = describe(inode),
           .attr_timeout = attribute_timeout(inode),
           .entry_timeout = keeps_name ? kTimeoutSeconds : 0};
+}
+
+// The kernel takes these replies even after an invalidation that has overtaken them, which cannot
+// happen to an inode that it does not have yet.
+fuse_entry_param KernelCaches::give_new_name(Inode& directory, const std::string& name,
+                                             Inode& inode) {
+  const bool is_known = known_.contains(id_of(inode.number));
+  fuse_entry_param entry = give(directory, name, inode);
+  if (is_known) entry.attr_timeout = 0;
+  return entry;
 }
 
 struct stat KernelCaches::describe(const Inode& inode) {
@@ -92,7 +112,27 @@ void KernelCaches::forget(fuse_ino_t id, uint64_t count) {
   const auto known = known_.find(id);
   if (known == known_.end()) return;
   known->second.lookups -= std::min(count, known->second.lookups);
-  if (known->second.lookups == 0) known_.erase(known);
+  if (known->second.lookups > 0) return;
+  by_age_.erase(known->second.place);
+  known_.erase(known);
+}
+
+// What the kernel remembers we must, and left to itself it forgets only when memory runs short. It
+// passes over what is in use, so it is asked for more than it has been given.
+void KernelCaches::prune_oldest() {
+  given_since_pruning_ = 0;
+  if (known_.size() < session_.inodes.capacity - (session_.inodes.capacity / 8)) return;
+  std::vector<fuse_ino_t> ids;
+  while (ids.size() < 2 * kPruningInterval) {
+    ids.push_back(by_age_.front());
+    by_age_.splice(by_age_.end(), by_age_, by_age_.begin());
+  }
+  notifier_.pending.spawn([this, ids = std::move(ids)]() mutable {
+    name_thread_.run([&] {
+      prune_inodes(notifier_.kernel, ids);
+      return 0;
+    });
+  });
 }
 
 uint64_t KernelCaches::count_size_news(const Inode& file) const {
@@ -144,7 +184,7 @@ void KernelCaches::drop_metadata(const Inode& inode, Lease keep) {
   const auto known = known_.find(id_of(inode.number));
   if (known == known_.end()) return;
   const Instant names_expire = known->second.names_expire;
-  if (inode.holding.lease == Lease::kShared) drop_attributes(inode);
+  if (inode.holding.lease >= Lease::kShared) drop_attributes(inode);
   if (keep < Lease::kNamed) drop_names(inode.names, names_expire);
 }
 

@@ -30,6 +30,7 @@ class KernelCaches final : public UpperCache {
   // These describe `inode` for a reply, which must be sent without a wait. `give` counts it as
   // given.
   fuse_entry_param give(Inode& directory, const std::string& name, Inode& inode);
+  fuse_entry_param give_new_name(Inode& directory, const std::string& name, Inode& inode);
   struct stat describe(const Inode& inode);
   [[nodiscard]] static double attribute_timeout(const Inode& inode);
 
@@ -61,6 +62,7 @@ class KernelCaches final : public UpperCache {
   struct Known {
     Pin pin;
     uint64_t lookups = 0;
+    std::list<fuse_ino_t>::iterator place;
     Instant names_expire;
     std::shared_ptr<KernelPages> pages;
     std::optional<uint64_t> unleased_size;  // In the last reply, if no recall would overtake it.
@@ -68,6 +70,7 @@ class KernelCaches final : public UpperCache {
   };
 
   [[nodiscard]] fuse_ino_t id_of(InodeNumber number) const;
+  void prune_oldest();
   void drop_names(std::vector<Name> names, Instant expiry);
 
   Session& session_;
@@ -75,6 +78,8 @@ class KernelCaches final : public UpperCache {
   RequestPump& pump_;
   bool mounted_ = true;
   std::unordered_map<fuse_ino_t, Known> known_;
+  std::list<fuse_ino_t> by_age_;  // Of `known_`, the least recently given first.
+  size_t given_since_pruning_ = 0;
   Condition names_dropped_;
   SideThread name_thread_;
   Notifier notifier_;

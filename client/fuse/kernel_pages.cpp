@@ -31,9 +31,7 @@ KernelPages::Held::Held(KernelPages& owner, Lock lock)
 
 void KernelPages::add(BlockRange pages) {
   present_.assign(pages);
-  if (present_.count() <= kMostPresentRuns) return;
-  const auto runs = present_.find();
-  present_.assign(runs.front().range.hull(runs.back().range));
+  if (present_.count() > kMostPresentRuns) present_.assign(present_.span());
 }
 
 void KernelPages::note_filled(BlockRange pages) {
@@ -42,11 +40,8 @@ void KernelPages::note_filled(BlockRange pages) {
   if (history_ == History::kSwept) history_ = History::kRefilled;
 }
 
-// The kernel fills a write's pages before it sends them. If they were swept and read in again
-// meanwhile, they now hold what was there before the write.
 void KernelPages::note_written(ByteRange bytes) {
   add(blocks_within(bytes));
-  if (history_ == History::kRefilled) drop(blocks_of(bytes));
   history_ = sweeps_ > 0 ? History::kSwept : History::kUndisturbed;
 }
 

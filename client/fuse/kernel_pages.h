@@ -34,12 +34,12 @@ struct Notifier {
 };
 
 class KernelPages : public std::enable_shared_from_this<KernelPages> {
+ public:
   struct Lock {
     BlockRange pages;
-    bool certain = false;
+    bool certain = false;  // And so they hold nothing yet.
   };
 
- public:
   // Lasts while a request that has locked some pages may wait for a lease.
   class Held {
    public:
@@ -55,13 +55,12 @@ class KernelPages : public std::enable_shared_from_this<KernelPages> {
 
   KernelPages(Notifier& notifier, fuse_ino_t id) : notifier_(notifier), id_(id) {}
 
-  [[nodiscard]] Held held_to_fill(BlockRange pages) { return {*this, {pages, true}}; }
-  [[nodiscard]] Held perhaps_held(BlockRange pages) { return {*this, {pages, false}}; }
-
   // The reply that fills them will follow without a wait for any lease.
   void note_filled(BlockRange pages);
 
-  // A write through the cache has been carried out. Call it before the reply.
+  // The kernel fills a write's pages before it sends them. If they have been swept and read in
+  // again meanwhile, they hold what was there before, and the write has in effect passed them by.
+  [[nodiscard]] bool may_have_lost_a_write() const { return history_ == History::kRefilled; }
   void note_written(ByteRange bytes);
 
   // Dirty pages are written back first.
@@ -71,8 +70,8 @@ class KernelPages : public std::enable_shared_from_this<KernelPages> {
   // it.
   bool run_unless_in_the_way(Task truncation);
 
-  // Orders the replies that fill pages.
-  RangeLock filling;
+  RangeLock writing;  // Keeps pages from being filled with what a write is about to replace.
+  RangeLock filling;  // Orders the replies that fill them.
 
   [[nodiscard]] bool may_be_dirty() const { return mappable_handles > 0; }
   size_t mappable_handles = 0;

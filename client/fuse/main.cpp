@@ -4,6 +4,7 @@
 #include "client/fuse/mount.h"
 #include "common/base/command_line.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/io/real_world.h"
 #include "common/net/tls.h"
 
@@ -27,6 +28,12 @@ DEFINE_validator(o, [](const char* /*flag*/, const std::string& options) {
 });
 
 Result<int> mount(const Arguments& arguments) {
+  // That changes only flags of the kernel's, which mount(8) can do without us.
+  if (std::ranges::count(split_list(all_options), "remount") > 0) {
+    ::execlp("mount", "mount", "--internal-only", "-o", all_options.c_str(), "--",
+             arguments[1].c_str(), nullptr);
+    return fail_system(errno, "cannot run mount");
+  }
   const auto options = TRY(MountOptions::parse(arguments[0], all_options));
   const std::string mountpoint = TRY(check_mountpoint(arguments[1]));
   const auto keys = TRY(ClusterKey::load_any(options.key_file));
@@ -57,6 +64,11 @@ int main(int argc, char** argv) {
           "options:\n"
           "  key=FILE          the cluster key, if it is not where mkmds puts it\n"
           "  devices=GLOB,...  the AGs' devices, in place of a scan\n"
+          "  inodes=COUNT      how many to cache (131072)\n"
+          "  buffers=SIZE      memory for dirty data and read-ahead (128M)\n"
+          "  poll=MICROSECONDS how long to spin after a request before sleeping (50)\n"
+          "  allow_suid, allow_dev\n"
+          "                    suid and dev, under names that mount(8) passes on\n"
           "  ro, noatime, suid, dev, sync, allow_other and the other generic ones\n\n"
           "example: mount.sanfs mds1:/ /mnt/scratch -o key=/etc/sanfs/scratch.key",
       .flags_file = __FILE__,

@@ -49,6 +49,14 @@ int try_mount(const std::string& mountpoint) {
   return 0;
 }
 
+void configure(UringLoop& loop, Session& session, const MountOptions& options) {
+  loop.set_poll_time(options.poll_time);
+  session.access_times.set_policy(options.access_times);
+  session.inodes.capacity = options.cached_inodes;
+  session.path.write_behind.limit_bytes = session.path.read_ahead.limit_bytes =
+      options.buffer_bytes / 2;
+}
+
 Result<Pin> find_top(Session& session, const std::string& path) {
   auto top = session.find(path);
   if (top && (*top)->reported.is_directory()) return top;
@@ -83,7 +91,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
   const StopSignals signals(loop, end);
 
   const Pin top = TRY(find_top(session, options.directory));
-  session.access_times.set_policy(options.access_times);
+  configure(loop, session, options);
   ContextSlot context;
   const Kernel kernel = TRY(new_kernel_session(options, context));
   if (fuse_session_mount(kernel.get(), mountpoint.c_str()) != 0) {

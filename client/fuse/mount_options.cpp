@@ -1,5 +1,7 @@
 #include "client/fuse/mount_options.h"
 
+#include <absl/strings/numbers.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -8,6 +10,11 @@
 
 namespace sanfs::client {
 namespace {
+
+constexpr uint64_t kFewestInodes = 1024;
+constexpr uint64_t kMostInodes = 1'000'000'000;
+constexpr Duration kLongestPoll = 10ms;
+constexpr uint64_t kFewestBufferBytes = 8 * kMiB;
 
 constexpr auto kKernelOptions = std::to_array<std::string_view>(
     {"allow_other", "async", "atime", "default_permissions", "dev", "dirsync", "exec", "noatime",
@@ -20,6 +27,36 @@ constexpr auto kIgnoredOptions =
 
 bool is_among(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
+}
+
+Result<uint64_t> parse_count(const std::string& option, const std::string& value, uint64_t least,
+                             uint64_t most) {
+  uint64_t count = 0;
+  if (absl::SimpleAtoi(value, &count) && least <= count && count <= most) return count;
+  return fail(EINVAL, "'{}' needs a number from {} to {}", option, least, most);
+}
+
+Status apply(const std::string& option, MountOptions& parsed) {
+  const std::string value = option.substr(option.find('=') + 1);
+  if (option.starts_with("key=")) {
+    parsed.key_file = value;
+  } else if (option.starts_with("inodes=")) {
+    parsed.cached_inodes = TRY(parse_count(option, value, kFewestInodes, kMostInodes));
+  } else if (option.starts_with("poll=")) {
+    parsed.poll_time = 1us * TRY(parse_count(option, value, 0, kLongestPoll / 1us));
+  } else if (option.starts_with("buffers=")) {
+    parsed.buffer_bytes = TRY(parse_size(value));
+    if (parsed.buffer_bytes < kFewestBufferBytes) {
+      return fail(EINVAL, "'{}' needs at least {}", option, format_size(kFewestBufferBytes));
+    }
+  } else if (option == "allow_suid" || option == "allow_dev") {
+    parsed.kernel_options.push_back(option.substr(option.find('_') + 1));
+  } else if (is_among(kKernelOptions, option)) {
+    parsed.kernel_options.push_back(option);
+  } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
+    return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
+  }
+  return {};
 }
 
 }  // namespace
@@ -42,12 +79,8 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
     in_devices = option.starts_with("devices=") || (in_devices && option.starts_with('/'));
     if (in_devices && !value.empty()) {
       parsed.device_patterns.push_back(std::filesystem::absolute(value));
-    } else if (option.starts_with("key=")) {
-      parsed.key_file = value;
-    } else if (is_among(kKernelOptions, option)) {
-      parsed.kernel_options.push_back(option);
-    } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
-      return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
+    } else {
+      TRY(apply(option, parsed));
     }
     if (option == "noatime" || option == "atime" || option == "relatime")
       keeps_times = option != "noatime";

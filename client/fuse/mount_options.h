@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/core/access_times.h"
+#include "common/io/uring_loop.h"
 #include "common/net/address.h"
 
 namespace sanfs::client {
@@ -11,6 +12,9 @@ struct MountOptions {
   std::vector<Address> servers;
   std::string directory;
   AccessTimes::Policy access_times;
+  size_t cached_inodes = InodeTable::kDefaultCapacity;
+  uint64_t buffer_bytes = DataPath::kWriteBehindBytes + DataPath::kReadAheadBytes;
+  Duration poll_time = UringLoop::kDefaultPollTime;
   std::string key_file;
   std::vector<std::string> device_patterns;
   std::vector<std::string> kernel_options;

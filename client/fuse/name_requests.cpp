@@ -25,21 +25,13 @@ void on_forget(fuse_req_t request, fuse_ino_t number, uint64_t count) {
   fuse_reply_none(request);
 }
 
-// The kernel would take these attributes even after an invalidation that overtook them.
-Status reply_new_name(fuse_req_t request, Context& context, Inode& directory,
-                      const std::string& name, Inode& inode) {
-  fuse_entry_param entry = context.caches.give(directory, name, inode);
-  entry.attr_timeout = 0;
-  return reply_entry(request, context, entry);
-}
-
 void make(fuse_req_t request, fuse_ino_t parent, const char* text, NewInode inode) {
-  serve(request,
-        [=, name = std::string(text), inode = std::move(inode)](Context& context) -> Status {
-          Inode& directory = context.caches.inode(parent);
-          const Pin made = TRY(context.session.names.create(directory, name, inode));
-          return reply_new_name(request, context, directory, name, *made);
-        });
+  serve(
+      request, [=, name = std::string(text), inode = std::move(inode)](Context& context) -> Status {
+        Inode& directory = context.caches.inode(parent);
+        const Pin made = TRY(context.session.names.create(directory, name, inode));
+        return reply_entry(request, context, context.caches.give_new_name(directory, name, *made));
+      });
 }
 
 void on_mknod(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode, dev_t device) {
@@ -63,7 +55,7 @@ void on_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, const cha
     Inode& inode = context.caches.inode(number);
     Inode& directory = context.caches.inode(parent);
     TRY(context.session.names.link(inode, directory, name));
-    return reply_new_name(request, context, directory, name, inode);
+    return reply_entry(request, context, context.caches.give_new_name(directory, name, inode));
   });
 }
 
@@ -130,11 +122,11 @@ void on_readdirplus(fuse_req_t request, fuse_ino_t number, size_t size, off_t of
   });
 }
 
-void on_fsyncdir(fuse_req_t request, fuse_ino_t number, int /*data_only*/,
+// The kernel does not pass on syncfs, so this stands in for it.
+void on_fsyncdir(fuse_req_t request, fuse_ino_t /*number*/, int /*data_only*/,
                  fuse_file_info* /*file*/) {
   serve(request, [=](Context& context) {
-    Inode& directory = context.caches.inode(number);
-    return reply_done(request, context.session.write_behind.commit(directory, true));
+    return reply_done(request, context.session.write_behind.sync_all());
   });
 }
 

@@ -27,6 +27,12 @@ class RangeMap {
   [[nodiscard]] size_t count() const { return pieces_.size(); }
   [[nodiscard]] uint64_t total_length() const { return total_length_; }
 
+  // From the start of the first piece to the end of the last.
+  [[nodiscard]] Range<P> span() const {
+    if (empty()) return {};
+    return {pieces_.begin()->first, pieces_.rbegin()->second.range.end};
+  }
+
   void clear() { *this = {}; }
 
   void assign(Range<P> range, V value = {}) {

@@ -6,7 +6,16 @@ namespace {
 // The largest file has 2^51 blocks, so no column ever reaches the next.
 constexpr uint64_t kColumnBlocks = uint64_t{1} << 52;
 
+constexpr size_t kMostDefaultColumns = 16;
+
 }  // namespace
+
+Striping Striping::for_new_file(InodeNumber file, size_t ag_count) const {
+  ag_count = std::max<size_t>(ag_count, 1);
+  return {unit_blocks,
+          columns != 0 ? columns : static_cast<uint32_t>(std::min(ag_count, kMostDefaultColumns)),
+          static_cast<uint32_t>(raw(file) % ag_count)};
+}
 
 std::vector<Striping::Piece> Striping::split(BlockRange blocks) const {
   std::vector<Piece> pieces;

@@ -37,6 +37,9 @@ struct Striping {
     return unit_blocks > 0 && columns > 0 && columns <= kMostColumns;
   }
 
+  // Of a directory's. Files take turns at starting on each AG, so that small ones spread too.
+  [[nodiscard]] Striping for_new_file(InodeNumber file, size_t ag_count) const;
+
   [[nodiscard]] std::vector<Piece> split(BlockRange blocks) const;
 
   // The part of `column` that a file of `size_bytes` covers, and the part that it does not.

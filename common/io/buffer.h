@@ -15,7 +15,7 @@ struct MemoryBudget {
 
   [[nodiscard]] bool exhausted() const { return used_bytes >= limit_bytes; }
 
-  const uint64_t limit_bytes;
+  uint64_t limit_bytes;
   uint64_t used_bytes = 0;
   Condition freed;
 };

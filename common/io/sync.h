@@ -86,7 +86,7 @@ class TaskGroup {
 // Calls `step` on every item, several at once, and returns the first error when all have ended.
 template <class Items, class Step>
 Status for_each_at_once(Loop& loop, Items&& items, Step step) {
-  constexpr size_t kMostAtOnce = 64;
+  constexpr size_t kMostAtOnce = 256;
   if (std::size(items) == 1) return step(*std::begin(items));
   Status outcome;
   TaskGroup group(loop);

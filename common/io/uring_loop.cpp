@@ -8,7 +8,6 @@ namespace sanfs {
 namespace {
 
 constexpr unsigned kRingEntries = 512;
-constexpr Duration kPollTime = 50us;
 
 struct Request {
   Fiber& fiber;
@@ -53,7 +52,7 @@ void UringLoop::cancel(int descriptor) {
   });
 }
 
-bool UringLoop::is_polling() const { return now() < last_event_ + kPollTime; }
+bool UringLoop::is_polling() const { return now() < last_event_ + poll_time_; }
 
 bool UringLoop::poll() {
   if (!is_polling()) return false;

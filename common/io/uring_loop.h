@@ -13,6 +13,8 @@ namespace sanfs {
 // The loop of a real program: devices and sockets alike wait on one io_uring.
 class UringLoop final : public Loop {
  public:
+  static constexpr Duration kDefaultPollTime = 50us;
+
   static Result<std::unique_ptr<UringLoop>> create();
   ~UringLoop() override;
 
@@ -30,6 +32,7 @@ class UringLoop final : public Loop {
   // time to sleep.
   void note_event() { last_event_ = now(); }
   bool poll();
+  void set_poll_time(Duration time) { poll_time_ = time; }
 
   [[nodiscard]] Instant now() const override;
   [[nodiscard]] Timestamp wall_time() const override;
@@ -42,6 +45,7 @@ class UringLoop final : public Loop {
 
   std::unique_ptr<io_uring> ring_;
   Instant last_event_;
+  Duration poll_time_ = kDefaultPollTime;
 };
 
 }  // namespace sanfs

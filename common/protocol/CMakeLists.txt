@@ -1,5 +1,5 @@
 protobuf_generate_cpp(generated_source generated_header sanfs.proto)
-sanfs_library(sanfs_protocol caller.cpp channel.cpp convert.cpp lease.cpp ${generated_source}
+sanfs_library(sanfs_protocol caller.cpp changes.cpp channel.cpp convert.cpp lease.cpp ${generated_source}
   USES sanfs_ag sanfs_net protobuf::libprotobuf-lite)
 target_include_directories(sanfs_protocol SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(${generated_source} PROPERTIES COMPILE_OPTIONS -w)

@@ -15,6 +15,7 @@ void Caller::close() {
 Status Caller::exchange(MessageKind kind, const google::protobuf::MessageLite& request,
                         google::protobuf::MessageLite& reply) {
   TRY(connected_);
+  if (observer_ != nullptr) observer_->before_sending();
   Call call{this_fiber(), reply};
   calls_[++last_call_] = &call;
   channel_.send(kind, last_call_, request);

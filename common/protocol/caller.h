@@ -9,12 +9,13 @@ namespace sanfs {
 // The asking end of a connection to the metadata server. Any number of fibers may call at once.
 class Caller {
  public:
-  // Called in the order of arrival. Neither method may wait.
+  // Called in the order of arrival. No method may wait.
   class Observer {
    public:
     virtual ~Observer() = default;
     virtual Status on_notice(const Frame& frame) = 0;
     virtual void on_disconnect(const Error& why) = 0;
+    virtual void before_sending() = 0;
   };
 
   Caller(Loop& loop, std::unique_ptr<Stream> stream, Observer* observer = nullptr);
@@ -31,6 +32,7 @@ class Caller {
 
   template <class Notice>
   void notify(const Notice& notice) {
+    if (observer_ != nullptr) observer_->before_sending();
     channel_.notify(notice);
   }
 

@@ -1,13 +1,17 @@
 #include "common/protocol/convert.h"
 
+#include "common/base/hash.h"
+
 namespace sanfs {
 namespace {
 
 Lease lease_of(uint32_t value) {
-  return value <= raw(Lease::kShared) ? static_cast<Lease>(value) : Lease::kNone;
+  return value <= raw(Lease::kSole) ? static_cast<Lease>(value) : Lease::kNone;
 }
 
 }  // namespace
+
+uint32_t short_hash(std::string_view name) { return crc32c(text_bytes(name)); }
 
 void to_wire(Timestamp time, wire::Time* out) {
   out->set_seconds(time.seconds);
@@ -77,10 +81,12 @@ void to_wire(const Limit& limit, wire::Limit* out) {
   out->set_lease(raw(limit.lease));
   to_wire(limit.taken, out->mutable_taken());
   out->set_glimpse(limit.glimpse);
+  out->set_if_convenient(limit.if_convenient);
 }
 
 Limit from_wire(const wire::Limit& limit) {
-  return {lease_of(limit.lease()), from_wire(limit.taken()), limit.glimpse()};
+  return {lease_of(limit.lease()), from_wire(limit.taken()), limit.glimpse(),
+          limit.if_convenient()};
 }
 
 void to_wire(const Holding& holding, wire::Holding* out) {

@@ -17,6 +17,9 @@ struct Name {
   auto operator<=>(const Name&) const = default;
 };
 
+// By which clients remember the names that they do not cache.
+uint32_t short_hash(std::string_view name);
+
 void to_wire(Timestamp time, wire::Time* out);
 void to_wire(const Attributes& attributes, wire::Attributes* out);
 void to_wire(const Progress& progress, wire::Progress* out);

@@ -8,9 +8,11 @@ namespace sanfs {
 // Each step includes those before it.
 enum class Lease : uint8_t {
   kNone,
-  kKept,    // The inode outlives its last name, as an open file must.
-  kNamed,   // Cache the names that lead to it.
-  kShared,  // Cache its attributes, and a directory's entries. No other client is writing it.
+  kKept,       // The inode outlives its last name, as an open file must.
+  kNamed,      // Cache the names that lead to it.
+  kShared,     // Cache its attributes, and a directory's entries. No other client is writing it.
+  kExclusive,  // Change those, and log the changes. No other client caches them.
+  kSole,       // Rename or remove it, in exclusive directories. No other client holds it at all.
 };
 
 // Bytes of a file that a client wants to read, or to write as well.
@@ -27,8 +29,9 @@ struct Portion {
 // The most that other clients may keep while one client does something.
 struct Limit {
   Lease lease = Lease::kShared;
-  Portion taken;         // No one else writes it, nor reads it if it is taken for writing.
-  bool glimpse = false;  // Those who go on writing say how far they have come.
+  Portion taken;               // No one else writes it, nor reads it if it is taken for writing.
+  bool glimpse = false;        // Those who go on writing say how far they have come.
+  bool if_convenient = false;  // The client only expects to need it, so others may decline.
 
   static Limit to_use(Portion portion) {
     return {portion.writing ? Lease::kNamed : Lease::kShared,

@@ -29,7 +29,8 @@
   X(SetExtended, 21)             \
   X(NoteReads, 22)               \
   X(SetLock, 23)                 \
-  X(TestLock, 24)
+  X(TestLock, 24)                \
+  X(GetCredits, 25)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -42,7 +43,7 @@
   X(LoadAg, 69)
 
 #define SANFS_NOTICES(X) \
-  X(Release, 128)        \
+  X(Log, 128)            \
   X(Done, 129)           \
   X(CancelLock, 130)     \
   X(Update, 192)         \
@@ -50,7 +51,8 @@
   X(RecallSpace, 194)    \
   X(AgsChanged, 195)     \
   X(Stopping, 196)       \
-  X(CatchUp, 197)
+  X(CatchUp, 197)        \
+  X(LogDurable, 198)
 // clang-format on
 
 #define SANFS_REQUESTS(X) SANFS_CLIENT_REQUESTS(X) SANFS_OPEN_REQUESTS(X)

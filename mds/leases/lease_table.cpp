@@ -1,9 +1,19 @@
 #include "mds/leases/lease_table.h"
 
 namespace sanfs::mds {
+namespace {
+
+// Past this, a holder is told only that there are too many.
+constexpr size_t kMostAddedNames = 4096;
+
+// Shared among all who are waiting for an inode.
+constexpr Duration kLongestTenure = 20ms;
+
+}  // namespace
 
 bool LeaseTable::Holder::is_in_the_way(const Limit& limit, const Turn* turn) const {
   const bool has_reported = turn != nullptr && answered > turn->since_ticket_;
+  if (limit.if_convenient && (has_reported || is_lost)) return false;
   return !holding.is_within(limit) || (limit.glimpse && is_writer() && !has_reported);
 }
 
@@ -43,25 +53,42 @@ Progress LeaseTable::progress_of_others(ClientId client, InodeNumber inode) cons
   return all;
 }
 
-void LeaseTable::grant(ClientId client, Portion portion, wire::Update::Inode& state) {
+void LeaseTable::grant(ClientId client, const Wish& wish, wire::Update::Inode* state) {
   if (lost_.contains(client)) return;
-  std::vector<Holder>& holders = entries_[InodeNumber{state.number()}].holders;
-  Portion widened{portion.range.empty() ? ByteRange() : ByteRange::all(), portion.writing};
-  bool others_write = false;
-  for (const Holder& other : holders) {
+  Entry& entry = entries_[wish.inode];
+  Lease lease = wish.changes_it ? Lease::kSole : Lease::kShared;
+  Portion widened = wish.portion;
+  if (!widened.range.empty()) widened.range = ByteRange::all();
+  for (const Holder& other : entry.holders) {
     if (other.client == client) continue;
-    others_write = others_write || other.is_writer();
+    lease =
+        std::min(lease, other.holding.lease < Lease::kShared ? Lease::kExclusive : Lease::kShared);
+    if (other.is_writer()) lease = Lease::kNamed;
     widened.range = widened.range.intersect(
-        other.holding.against(portion.writing).gap_around(portion.range.begin));
+        other.holding.against(widened.writing).gap_around(wish.portion.range.begin));
   }
-  auto holder = std::ranges::find(holders, client, &Holder::client);
-  if (holder == holders.end()) holder = holders.insert(holder, Holder{client});
-  holder->holding.lease = others_write ? Lease::kNamed : Lease::kShared;
-  holder->holding.extend(widened);
-  if (!others_write && S_ISREG(state.attributes().mode())) holder->holding.extend(kReadingAll);
+  auto holder = std::ranges::find(entry.holders, client, &Holder::client);
+  if (holder == entry.holders.end()) holder = entry.holders.insert(holder, Holder{client});
+  Holding& holding = holder->holding;
+  holding.lease = std::max(holding.lease, lease);
+  holding.extend(widened);
+  if (wish.is_file && lease >= Lease::kShared) holding.extend(kReadingAll);
+  if (state == nullptr) return;
   holder->serial = ++last_serial_;
-  to_wire(holder->holding, state.mutable_holding());
-  state.set_serial(holder->serial);
+  to_wire(holding, state->mutable_holding());
+  state->set_serial(holder->serial);
+  const std::vector<uint32_t> added = std::exchange(holder->added_names, {});
+  state->set_lost_track(added.size() > kMostAddedNames);
+  if (!state->lost_track()) state->mutable_added_names()->Add(added.begin(), added.end());
+}
+
+void LeaseTable::note_added(ClientId client, const Name& name) {
+  const auto entry = entries_.find(name.directory);
+  if (entry == entries_.end()) return;
+  for (Holder& holder : entry->second.holders) {
+    if (holder.client == client || holder.added_names.size() > kMostAddedNames) continue;
+    holder.added_names.push_back(short_hash(name.name));
+  }
 }
 
 void LeaseTable::release(ClientId client, const wire::Release& notice) {
@@ -103,6 +130,7 @@ void LeaseTable::drop_leases(ClientId client, bool even_to_write) {
     });
     for (Holder& holder : entry->second.holders) {
       if (holder.client != client) continue;
+      holder.is_lost = true;
       holder.holding = {Lease::kKept, holder.holding.writable, holder.holding.writable};
     }
     std::ranges::for_each(entry->second.queue, &Turn::stir);
@@ -159,6 +187,7 @@ std::vector<ClientId> LeaseTable::Turn::recall_blockers() {
       wire::Recall recall;
       recall.set_inode(raw(inode));
       recall.set_ticket(holder.asked);
+      recall.set_tenure_us(kLongestTenure / 1us / table_.entries_.at(inode).queue.size());
       to_wire(limit, recall.mutable_limit());
       table_.hooks_.recall(holder.client, recall);
     }

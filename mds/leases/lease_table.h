@@ -39,9 +39,22 @@ class LeaseTable {
   // What the writers other than `client` last said.
   [[nodiscard]] Progress progress_of_others(ClientId client, InodeNumber inode) const;
 
-  // Only after `admits`. Grants `portion`, with as much around it as is free, and the shared lease
-  // if no one else is writing. Then tells `state` all that the client holds.
-  void grant(ClientId client, Portion portion, wire::Update::Inode& state);
+  struct Wish {
+    InodeNumber inode{};
+    bool is_file = false;
+    bool changes_it = false;
+    Portion portion;
+  };
+
+  // Only after `admits`. Grants the portion, with as much around it as is free, and the best lease
+  // that suits the wish and the other holders. Then tells `state`, if any, all that the client
+  // holds. Without one the client knows already, and takes the grant's serial to be zero.
+  void grant(ClientId client, const Wish& wish, wire::Update::Inode* state);
+
+  // Clients that take turns in a directory are told each other's new names, as hashes, so that they
+  // go on knowing which are absent.
+  void note_added(ClientId client, const Name& name);
+
   void release(ClientId client, const wire::Release& notice);
 
   // The client's connection has ended. It keeps only what lets it write, since it may be writing
@@ -62,6 +75,8 @@ class LeaseTable {
     uint64_t asked = 0;  // The tickets of its last recall, and of the last that it has answered.
     uint64_t answered = 0;
     Progress progress;
+    bool is_lost = false;
+    std::vector<uint32_t> added_names;  // By others, since its last grant.
 
     [[nodiscard]] bool is_writer() const { return !holding.writable.empty(); }
     [[nodiscard]] bool is_in_the_way(const Limit& limit, const Turn* turn) const;

@@ -1,5 +1,5 @@
 sanfs_library(sanfs_ops operation.cpp acquire.cpp add_ag.cpp allocate.cpp commit.cpp create.cpp
-  extended.cpp get_layout.cpp link.cpp lock.cpp lookup.cpp membership.cpp punch.cpp
+  extended.cpp get_layout.cpp link.cpp lock.cpp log.cpp lookup.cpp membership.cpp punch.cpp
   read_directory.cpp read_link.cpp remove.cpp rename.cpp reserve.cpp set_attributes.cpp status.cpp
   truncate.cpp
   USES sanfs_membership)

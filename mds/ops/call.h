@@ -23,6 +23,9 @@ struct Call {
   ClientId client = kOwnerClaim;  // Until its Hello. No client has this id.
   bool greeted = false;
   std::optional<AgNumber> new_ag;
+  uint64_t credits = 0;
+  uint64_t applied = 0;  // The last change of its log.
+  Status log_health;     // After a failure, what follows would have a gap before it.
 
   [[nodiscard]] bool is_client() const { return client != kOwnerClaim; }
   [[nodiscard]] Store& store() const { return services.filesystem.store(); }
@@ -34,5 +37,7 @@ struct Call {
   Result<wire::Name::Reply> serve(Call& call, const wire::Name& request);
 SANFS_REQUESTS(SANFS_DECLARE)
 #undef SANFS_DECLARE
+
+Status apply_log(Call& call, const wire::Log& log);
 
 }  // namespace sanfs::mds

@@ -1,43 +1,28 @@
+#include "common/protocol/changes.h"
 #include "mds/ops/operation.h"
 #include "mds/tree/acl.h"
 
 namespace sanfs::mds {
 namespace {
 
-constexpr size_t kMostDefaultColumns = 16;
-
 bool is_known_kind(uint32_t mode) {
   return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode) ||
          S_ISCHR(mode) || S_ISBLK(mode);
 }
 
-// Files take turns at starting on each AG, so that small ones spread too.
-Result<Striping> file_striping(Operation& operation, Striping inherited) {
-  const size_t ag_count = std::max<size_t>(operation.call.ags().online().size(), 1);
-  if (inherited.columns == 0) inherited.columns = std::min(ag_count, kMostDefaultColumns);
-  inherited.first_ag = TRY(operation.transaction.master()).next_inode % ag_count;
-  return inherited;
-}
-
 Result<Inode> new_inode(Operation& operation, const wire::Create& request, const Inode& directory) {
-  const Attributes& parent = directory.attributes;
-  const bool inherits_group = (parent.mode & S_ISGID) != 0;
-  Inode inode{.attributes = {.mode = request.mode() & (S_IFMT | ALLPERMS),
-                             .user = request.user(),
-                             .group = inherits_group ? parent.group : request.group(),
-                             .device = request.device(),
-                             .accessed = operation.now,
-                             .modified = operation.now,
-                             .changed = operation.now}};
+  const bool logged = request.number() != 0;
+  Inode inode;
+  inode.attributes = new_attributes(request, directory.attributes, operation.now);
+  inode.home.number = logged ? InodeNumber{request.number()} : TRY(operation.tree.take_numbers(1));
   if (inode.attributes.is_directory()) {
-    inode.attributes.mode |= parent.mode & S_ISGID;
     inode.striping = directory.striping;
   } else if (inode.attributes.is_file()) {
-    inode.striping = TRY(file_striping(operation, directory.striping));
+    inode.striping = directory.striping.for_new_file(
+        inode.number(), logged ? request.ag_count() : operation.call.ags().online().size());
   } else if (inode.attributes.is_symlink()) {
     inode.form = FileForm::kBytes;
     inode.bytes = request.target();
-    inode.attributes.size = inode.bytes.size();
   }
   return inode;
 }
@@ -59,6 +44,8 @@ Result<ExtendedAttributes> inherit_permissions(Operation& operation, const Inode
   return inherited;
 }
 
+}  // namespace
+
 Status create(Operation& operation, const wire::Create& request, wire::Create::Reply& reply) {
   if (!is_known_kind(request.mode())) return fail(EINVAL);
   if (request.target().size() > kLongestTargetBytes) return fail(ENAMETOOLONG);
@@ -67,15 +54,17 @@ Status create(Operation& operation, const wire::Create& request, wire::Create::R
   Inode directory = TRY(named ? operation.directory_of(name, kChanging)
                               : operation.inode(name.directory, kReading));
   if (named) TRY(operation.require_absent(name));
-  TRY(require_metadata_room(operation.transaction));
+  TRY(operation.require_room());
 
   Inode inode = TRY(new_inode(operation, request, directory));
   const auto extended =
       TRY(inherit_permissions(operation, directory, request.umask(), inode.attributes));
   if (named) {
     TRY(operation.tree.create(inode, directory, name.name));
+    operation.note_added(name);
     TRY(operation.save_directory(directory));
   } else {
+    inode.attributes.link_count = 0;
     TRY(operation.tree.create_hidden(inode));
     TRY(operation.orphan(inode));
   }
@@ -83,13 +72,10 @@ Status create(Operation& operation, const wire::Create& request, wire::Create::R
     TRY(operation.set_extended(inode, extended));
     TRY(operation.tree.save(inode));
   }
-  const Portion portion = inode.attributes.is_file() ? kWritingAll : Portion();
-  operation.grant(inode, named ? &name : nullptr, portion).set_is_new(true);
+  operation.grant_new(inode, named ? &name : nullptr);
   reply.set_inode(raw(inode.number()));
   return {};
 }
-
-}  // namespace
 
 Result<wire::Create::Reply> serve(Call& call, const wire::Create& request) {
   return Operation::run(call, request, create);

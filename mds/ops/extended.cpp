@@ -7,7 +7,8 @@ namespace {
 Status read_extended(Operation& operation, const wire::ReadExtended& request,
                      wire::ReadExtended::Reply& /*reply*/) {
   const Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, {}));
-  operation.grant(inode).set_extended(encode_extended(TRY(operation.tree.read_extended(inode))));
+  operation.report_extended(encode_extended(TRY(operation.tree.read_extended(inode))));
+  operation.grant(inode);
   return {};
 }
 

@@ -18,6 +18,7 @@ Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& 
   inode.attributes.changed = operation.now;
   TRY(operation.tree.link(inode, directory, name.name));
   TRY(operation.tree.save(inode));
+  operation.note_added(name);
   TRY(operation.save_directory(directory));
   operation.grant(inode, &name);
   return {};

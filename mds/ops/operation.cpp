@@ -1,5 +1,6 @@
 #include "mds/ops/operation.h"
 
+#include "common/protocol/changes.h"
 #include "mds/tree/unfinished.h"
 
 namespace sanfs::mds {
@@ -11,7 +12,7 @@ void describe(const Inode& inode, const Name* name, wire::Update::Inode& out) {
   out.set_number(raw(inode.number()));
   to_wire(inode.attributes, out.mutable_attributes());
   if (name != nullptr) to_wire(*name, out.mutable_name());
-  if (!inode.attributes.is_file()) return;
+  out.set_entry_count(inode.entry_count);
   wire::Layout& layout = *out.mutable_layout();
   to_wire(inode.striping, &layout);
   for (const Extent& extent : inode.extents) to_wire(extent, layout.add_extents());
@@ -32,8 +33,14 @@ Status Operation::drive(Call& call, absl::FunctionRef<Status(Operation&)> rules)
     {
       Transaction transaction = TRY(call.store().begin());
       Operation operation(call, transaction);
-      TRY(rules(operation));
+      TRY(call.log_health);
+      const Status outcome = rules(operation);
+      // A failure may only be for want of what another client has logged.
+      if (!outcome) {
+        for (auto& [number, limit] : operation.claims_) limit = {};
+      }
       if (operation.admitted(turn.get())) {
+        TRY(outcome);
         TRY(transaction.commit());
         operation.announce(turn.get());
         return {};
@@ -51,21 +58,40 @@ bool Operation::admitted(const LeaseTable::Turn* turn) const {
   });
 }
 
+Status Operation::replay(Call& call, absl::FunctionRef<Status(Operation&)> rules) {
+  Transaction transaction = TRY(call.store().begin());
+  Operation operation(call, transaction);
+  operation.replaying_ = true;
+  if (call.log_health) call.log_health = rules(operation);
+  if (call.log_health) call.log_health = transaction.commit();
+  TRY(call.log_health);
+  operation.announce(nullptr);
+  return {};
+}
+
+void Operation::grant_offers(const LeaseTable::Turn* turn) {
+  for (wire::Update::Inode& offered : *offers_.mutable_inodes()) {
+    const InodeNumber number{offered.number()};
+    if (!call.services.leases.admits(call.client, number, kReadingCommitted, turn)) continue;
+    const LeaseTable::Wish wish{number, S_ISREG(offered.attributes().mode())};
+    grants_.emplace_back(update_.add_inodes(), wish).first->Swap(&offered);
+  }
+}
+
 void Operation::announce(const LeaseTable::Turn* turn) {
   LeaseTable& leases = call.services.leases;
-  for (wire::Update::Inode& offered : *offers_.mutable_inodes()) {
-    if (!leases.admits(call.client, InodeNumber{offered.number()}, kReadingCommitted, turn))
-      continue;
-    grants_.emplace_back(update_.add_inodes(), Portion()).first->Swap(&offered);
-  }
-  for (const auto& [state, portion] : grants_) {
-    const InodeNumber number{state->number()};
-    leases.grant(call.client, portion, *state);
-    const auto claim = claims_.find(number);
-    if (claim != claims_.end() && claim->second.glimpse && S_ISREG(state->attributes().mode())) {
-      to_wire(leases.progress_of_others(call.client, number), state->mutable_others());
+  for (const Name& name : added_) leases.note_added(call.client, name);
+  grant_offers(turn);
+  for (auto& [state, wish] : grants_) {
+    const auto claim = claims_.find(wish.inode);
+    const Limit limit = claim == claims_.end() ? Limit() : claim->second;
+    wish.changes_it = wish.changes_it || limit.lease < Lease::kShared;
+    leases.grant(call.client, wish, state);
+    if (limit.glimpse && wish.is_file) {
+      to_wire(leases.progress_of_others(call.client, wish.inode), state->mutable_others());
     }
   }
+  update_.set_applied(call.applied);
   for (wire::Update::Inode& state : *update_.mutable_inodes()) {
     state.set_is_private(state.attributes().link_count() == 0 &&
                          !leases.is_held(InodeNumber{state.number()}, call.client));
@@ -77,6 +103,7 @@ void Operation::announce(const LeaseTable::Turn* turn) {
 
 // An operation that meets an inode twice only changes its names.
 void Operation::claim(InodeNumber number, const Limit& limit) {
+  if (replaying_) return;
   Limit& claimed = claims_.try_emplace(number, limit).first->second;
   claimed.lease = std::min(claimed.lease, limit.lease);
 }
@@ -95,12 +122,7 @@ Result<Inode> Operation::inode(const Entry& entry, const Limit& limit) {
 }
 
 Result<Inode> Operation::directory_of(const Name& name, const Limit& limit) {
-  const std::string& text = name.name;
-  if (text.size() > kLongestNameBytes) return fail(ENAMETOOLONG);
-  if (text.empty() || text == "." || text == ".." ||
-      text.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-    return fail(EINVAL);
-  }
+  TRY(check_name(name.name));
   Inode directory = TRY(inode(name.directory, limit));
   if (!directory.attributes.is_directory()) return fail(ENOTDIR);
   if (directory.attributes.link_count == 0) return fail(ENOENT);
@@ -118,8 +140,12 @@ Result<Inode> Operation::leased_file(InodeNumber number, Portion portion) {
 }
 
 Status Operation::require_absent(const Name& name) {
-  if (TRY(tree.find(name.directory, name.name))) return fail(EEXIST);
+  if (!replaying_ && TRY(tree.find(name.directory, name.name))) return fail(EEXIST);
   return {};
+}
+
+Status Operation::require_room() {
+  return replaying_ ? Status() : require_metadata_room(transaction);
 }
 
 Status Operation::save_directory(Inode& directory) {
@@ -156,16 +182,31 @@ Status Operation::set_extended(Inode& inode, const ExtendedAttributes& extended)
   return tree.write_extended(inode, encoded);
 }
 
-void Operation::report(const Inode& inode) { describe(inode, nullptr, *update_.add_inodes()); }
-
-wire::Update::Inode& Operation::grant(const Inode& inode, const Name* name, Portion portion) {
-  wire::Update::Inode& state = *grants_.emplace_back(update_.add_inodes(), portion).first;
-  describe(inode, name, state);
-  if (auto extended = std::exchange(new_extended_, {})) state.set_extended(std::move(*extended));
-  return state;
+void Operation::report(const Inode& inode) {
+  if (!replaying_) describe(inode, nullptr, *update_.add_inodes());
 }
 
-void Operation::offer(const Inode& inode, const Name& name) {
+void Operation::grant(const Inode& inode, const Name* name, Portion portion) {
+  if (replaying_) return;
+  const LeaseTable::Wish wish{inode.number(), inode.attributes.is_file(), false, portion};
+  wire::Update::Inode& state = *grants_.emplace_back(update_.add_inodes(), wish).first;
+  describe(inode, name, state);
+  if (auto extended = std::exchange(new_extended_, {})) state.set_extended(std::move(*extended));
+}
+
+void Operation::grant_new(const Inode& inode, const Name* name) {
+  const bool is_file = inode.attributes.is_file();
+  const LeaseTable::Wish wish{inode.number(), is_file, true, is_file ? kWritingAll : Portion()};
+  if (replaying_) {
+    grants_.emplace_back(nullptr, wish);
+    return;
+  }
+  grant(inode, name);
+  grants_.back().second = wish;
+}
+
+void Operation::offer(const Inode& inode, const Name& name, const Limit& limit) {
+  claim(inode.number(), limit);
   describe(inode, &name, *offers_.add_inodes());
 }
 

@@ -4,6 +4,8 @@
 // none is, the transaction commits, and the client is sent what changed and what it may now cache,
 // all without a wait in between. Otherwise it is undone, the leases are recalled, and the rules run
 // again. So the rules never wait for a client, and must have no effect but through the Operation.
+//
+// A client's log runs through the same rules. Nothing can be in their way, and it is told nothing.
 #pragma once
 
 #include "common/protocol/convert.h"
@@ -31,10 +33,13 @@ class Operation {
     return reply;
   }
 
+  // Runs `rules(operation)` for all of a log's changes, in one transaction.
+  static Status replay(Call& call, absl::FunctionRef<Status(Operation&)> rules);
+
   Call& call;
   Transaction& transaction;
   DirectoryTree tree;
-  const Timestamp now;
+  Timestamp now;
 
   Result<Inode> inode(InodeNumber number, const Limit& limit);
   Result<Inode> inode(const Entry& entry, const Limit& limit);
@@ -45,7 +50,11 @@ class Operation {
   // A file of which the client already holds `portion`. Never waits.
   Result<Inode> leased_file(InodeNumber number, Portion portion = {});
 
+  // A client that logs a change has checked the first, and has a credit for the second.
   Status require_absent(const Name& name);
+  Status require_room();
+
+  void note_added(const Name& name) { added_.push_back(name); }
 
   // Stamps and stores a directory whose entries changed.
   Status save_directory(Inode& directory);
@@ -62,10 +71,14 @@ class Operation {
 
   // These tell the client an inode's state: with a lease and perhaps a name to cache; with them
   // only if no one is in the way; or with no new lease.
-  wire::Update::Inode& grant(const Inode& inode, const Name* name = nullptr, Portion portion = {});
-  void offer(const Inode& inode, const Name& name);
+  void grant(const Inode& inode, const Name* name = nullptr, Portion portion = {});
+  void grant_new(const Inode& inode, const Name* name);
+  void offer(const Inode& inode, const Name& name, const Limit& limit);
   void report(const Inode& inode);
-  void report_absent(const Name& name) { to_wire(name, update_.add_absent()); }
+  void report_extended(std::string encoded) { new_extended_ = std::move(encoded); }
+  void report_absent(const Name& name) {
+    if (!replaying_) to_wire(name, update_.add_absent());
+  }
 
  private:
   Operation(Call& caller, Transaction& open_transaction);
@@ -73,13 +86,16 @@ class Operation {
   static Status drive(Call& call, absl::FunctionRef<Status(Operation&)> rules);
   void claim(InodeNumber number, const Limit& limit);
   [[nodiscard]] bool admitted(const LeaseTable::Turn* turn) const;
+  void grant_offers(const LeaseTable::Turn* turn);
   void announce(const LeaseTable::Turn* turn);
 
   Claims claims_;
   wire::Update update_;
-  std::vector<std::pair<wire::Update::Inode*, Portion>> grants_;
+  std::vector<std::pair<wire::Update::Inode*, LeaseTable::Wish>> grants_;
+  bool replaying_ = false;
   std::optional<std::string> new_extended_;
   wire::Update offers_;
+  std::vector<Name> added_;
   std::vector<InodeNumber> orphans_;
   std::vector<InodeNumber> adopted_;
 };
@@ -92,6 +108,13 @@ auto with_all_free_space(Call& call, Attempt attempt) {
   call.services.clients.recall_space();
   return attempt();
 }
+
+// The rules of the requests that a log may hold.
+Status create(Operation& operation, const wire::Create& request, wire::Create::Reply& reply);
+Status remove(Operation& operation, const wire::Remove& request, wire::Remove::Reply& reply);
+Status rename(Operation& operation, const wire::Rename& request, wire::Rename::Reply& reply);
+Status set_attributes(Operation& operation, const wire::SetAttributes& request,
+                      wire::SetAttributes::Reply& reply);
 
 // Fills `out` with a part of the layout, from `from` on.
 Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from, wire::Layout& out);

@@ -5,9 +5,13 @@ namespace {
 
 constexpr int kEntriesPerReply = 256;
 
+constexpr Limit kToRead{.taken = kReadingAll, .if_convenient = true};
+constexpr Limit kToRemove{.lease = Lease::kNone, .taken = kWritingAll, .if_convenient = true};
+
 Status read_directory(Operation& operation, const wire::ReadDirectory& request,
                       wire::ReadDirectory::Reply& reply) {
   const Inode directory = TRY(operation.inode(InodeNumber{request.directory()}, kReading));
+  const Limit& limit = request.for_removal() ? kToRemove : kToRead;
   if (!directory.attributes.is_directory()) return fail(ENOTDIR);
   operation.grant(directory);
   reply.set_parent(raw(directory.parent() == kHiddenParent ? kRootInode : directory.parent()));
@@ -22,7 +26,7 @@ Status read_directory(Operation& operation, const wire::ReadDirectory& request,
     listed.set_inode(raw(entry.number));
     listed.set_mode(entry.kind);
     listed.set_cookie(entry.place.name_hash);
-    if (inode != nullptr) operation.offer(*inode, {directory.number(), entry.name});
+    if (inode != nullptr) operation.offer(*inode, {directory.number(), entry.name}, limit);
     return true;
   };
   return operation.tree.list(directory.number(), request.after(), add);

@@ -1,7 +1,6 @@
 #include "mds/ops/operation.h"
 
 namespace sanfs::mds {
-namespace {
 
 Status remove(Operation& operation, const wire::Remove& request, wire::Remove::Reply& /*reply*/) {
   const Name name = from_wire(request.name());
@@ -15,8 +14,6 @@ Status remove(Operation& operation, const wire::Remove& request, wire::Remove::R
   TRY(operation.unlink(inode, directory, *entry));
   return operation.save_directory(directory);
 }
-
-}  // namespace
 
 Result<wire::Remove::Reply> serve(Call& call, const wire::Remove& request) {
   return Operation::run(call, request, remove);

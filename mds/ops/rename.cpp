@@ -30,6 +30,8 @@ Status exchange(Operation& operation, const DirectoryTree::Named& moved, Inode& 
   return operation.tree.save(inode);
 }
 
+}  // namespace
+
 Status rename(Operation& operation, const wire::Rename& request, wire::Rename::Reply& /*reply*/) {
   const Name from = from_wire(request.from());
   const Name to = from_wire(request.to());
@@ -45,7 +47,7 @@ Status rename(Operation& operation, const wire::Rename& request, wire::Rename::R
   if (victim && request.manner() == wire::Rename::NO_REPLACE) return fail(EEXIST);
   if (victim && victim->number == entry->number) return {};
   if (crosses && S_ISDIR(entry->kind)) TRY(require_outside(operation, target, entry->number));
-  if (!victim || exchanges) TRY(require_metadata_room(operation.transaction));
+  if (!victim || exchanges) TRY(operation.require_room());
 
   Inode inode = TRY(operation.inode(*entry, kUnnaming));
   inode.attributes.changed = operation.now;
@@ -55,6 +57,7 @@ Status rename(Operation& operation, const wire::Rename& request, wire::Rename::R
     if (victim) TRY(replace(operation, target, *victim, *entry));
     TRY(operation.tree.move(inode, source, *entry, target, to.name));
     operation.report_absent(from);
+    operation.note_added(to);
   }
   TRY(operation.tree.save(inode));
   TRY(operation.save_directory(source));
@@ -62,8 +65,6 @@ Status rename(Operation& operation, const wire::Rename& request, wire::Rename::R
   operation.grant(inode, &to);
   return {};
 }
-
-}  // namespace
 
 Result<wire::Rename::Reply> serve(Call& call, const wire::Rename& request) {
   return Operation::run(call, request, rename);

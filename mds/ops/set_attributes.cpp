@@ -1,32 +1,17 @@
+#include "common/protocol/changes.h"
 #include "mds/ops/operation.h"
 #include "mds/tree/acl.h"
 
 namespace sanfs::mds {
 namespace {
 
-Status change_mode(Operation& operation, Inode& inode, uint32_t mode) {
-  inode.attributes.mode = (inode.attributes.mode & S_IFMT) | (mode & ALLPERMS);
+Status update_acl(Operation& operation, Inode& inode) {
   ExtendedAttributes extended = TRY(operation.tree.read_extended(inode));
   if (!extended.contains(kAccessAclName)) return {};
   Acl acl = TRY(Acl::parse(extended.at(kAccessAclName)));
-  acl.set_permissions(mode);
+  acl.set_permissions(inode.attributes.mode);
   acl.apply_to(inode.attributes.mode, extended);
   return operation.set_extended(inode, extended);
-}
-
-Status set_attributes(Operation& operation, const wire::SetAttributes& request,
-                      wire::SetAttributes::Reply& /*reply*/) {
-  Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
-  Attributes& attributes = inode.attributes;
-  if (request.has_mode()) TRY(change_mode(operation, inode, request.mode()));
-  attributes.mode &= ~(request.cleared_mode() & (S_ISUID | S_ISGID));
-  if (request.has_user()) attributes.user = request.user();
-  if (request.has_group()) attributes.group = request.group();
-  if (request.has_accessed()) attributes.accessed = from_wire(request.accessed());
-  if (request.has_modified()) attributes.modified = from_wire(request.modified());
-  attributes.changed = operation.now;
-  operation.grant(inode);
-  return operation.tree.save(inode);
 }
 
 Status note_reads(Operation& operation, const wire::NoteReads& request,
@@ -41,6 +26,15 @@ Status note_reads(Operation& operation, const wire::NoteReads& request,
 }
 
 }  // namespace
+
+Status set_attributes(Operation& operation, const wire::SetAttributes& request,
+                      wire::SetAttributes::Reply& /*reply*/) {
+  Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
+  change_attributes(inode.attributes, request, operation.now);
+  if (request.has_mode()) TRY(update_acl(operation, inode));
+  operation.grant(inode);
+  return operation.tree.save(inode);
+}
 
 Result<wire::SetAttributes::Reply> serve(Call& call, const wire::SetAttributes& request) {
   return Operation::run(call, request, set_attributes);

@@ -18,8 +18,7 @@ Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*
   for (const auto& [number, ag] : call.ags().all()) {
     if (!ag.online()) free_blocks -= TRY(AgList(transaction).entry(number)).free_blocks;
   }
-  const uint64_t spare_nodes =
-      master.free_blocks - std::min<uint64_t>(master.free_blocks, metadata_reserve_blocks(master));
+  const uint64_t spare_nodes = TRY(spare_metadata_blocks(transaction));
   wire::GetUsage::Reply reply;
   reply.set_total_blocks(list.total_blocks);
   reply.set_free_blocks(free_blocks);

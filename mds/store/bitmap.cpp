@@ -52,14 +52,16 @@ Status give_back_metadata_block(Transaction& transaction, Location location) {
   return {};
 }
 
-uint64_t metadata_reserve_blocks(const MasterSuperblock& master) {
-  return kLeastReserveBlocks + std::min(master.reserved_blocks / kExtentsPerNode,
-                                        master.total_blocks / kLargestReserveShare);
+Result<uint64_t> spare_metadata_blocks(Transaction& transaction) {
+  const MasterSuperblock master = TRY(transaction.master());
+  const uint64_t kept = kLeastReserveBlocks + divide_up(transaction.credits(), kCreditsPerBlock) +
+                        std::min(master.reserved_blocks / kExtentsPerNode,
+                                 master.total_blocks / kLargestReserveShare);
+  return master.free_blocks - std::min<uint64_t>(master.free_blocks, kept);
 }
 
 Status require_metadata_room(Transaction& transaction) {
-  const MasterSuperblock master = TRY(transaction.master());
-  if (master.free_blocks <= metadata_reserve_blocks(master)) return full();
+  if (TRY(spare_metadata_blocks(transaction)) == 0) return full();
   return {};
 }
 

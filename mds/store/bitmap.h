@@ -8,9 +8,12 @@ namespace sanfs::mds {
 Result<BlockAddress> take_metadata_block(Transaction& transaction, AgNumber /*unused*/ = {});
 Status give_back_metadata_block(Transaction& transaction, Location location);
 
-// Blocks kept back for commits and removals, which may need a node before they free one. The more
-// space clients have been granted, the more they may have to commit.
-uint64_t metadata_reserve_blocks(const MasterSuperblock& master);
+// Some blocks are kept back for commits and removals, which may need a node before they free one.
+// The more space clients have been granted, the more they may have to commit. This counts the rest,
+// less what has been promised as credits.
+Result<uint64_t> spare_metadata_blocks(Transaction& transaction);
+
+inline constexpr uint64_t kCreditsPerBlock = 3;
 
 // Call before adding to the metadata. ENOSPC if that would eat into the reserve.
 Status require_metadata_room(Transaction& transaction);

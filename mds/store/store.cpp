@@ -91,6 +91,8 @@ Result<Transaction> Store::begin(Urgency urgency) {
     return urgency == Urgency::kUrgent || !on_ag_failure_ || !health() ||
            pressure() < kStallPressure;
   };
+  std::unique_lock place(queueing_, std::defer_lock);
+  if (urgency == Urgency::kNormal) place.lock();
   while (true) {
     std::unique_lock turn(transacting_);
     TRY(health());

@@ -45,6 +45,7 @@ class Store {
   // Forgets the AG and all that was still to be written to it.
   void detach(AgNumber ag);
 
+  // Transactions that are not urgent run in the order of these calls.
   Result<Transaction> begin(Urgency urgency = Urgency::kNormal);
 
   // Waits until all that has been committed is durable.
@@ -58,6 +59,9 @@ class Store {
   // Fails for good once the metadata device has.
   [[nodiscard]] const Status& health() const { return journal_.health(); }
   void abandon(const Error& why);
+
+  // Changes that clients may log without asking, for which there must be room.
+  uint64_t credits = 0;
 
  private:
   friend class Transaction;
@@ -85,6 +89,7 @@ class Store {
   std::map<AgNumber, ByteVector> unreplayed_;
   PageCache cache_;
   Journal journal_;
+  Mutex queueing_;  // Keeps transactions in order while they wait for a checkpoint.
   Mutex transacting_;
 
   Mutex checkpointing_;

@@ -16,6 +16,8 @@ class Transaction {
 
   [[nodiscard]] const MasterSuperblock& geometry() const { return store_->geometry(); }
 
+  [[nodiscard]] uint64_t credits() const { return store_->credits; }
+
   // The number that this transaction will have, and the last that a checkpoint has covered.
   [[nodiscard]] Sequence sequence() const { return store_->journal_.last_sequence() + 1; }
   [[nodiscard]] Sequence checkpointed() const { return store_->journal_.tail().sequence; }

@@ -132,18 +132,20 @@ Status DirectoryTree::put_name(Entry entry) {
   return entries_.put({entry.place, RecordType::kMetadata}, encode_metadata(entry, nullptr));
 }
 
-Status DirectoryTree::number(Inode& inode) {
+Result<InodeNumber> DirectoryTree::take_numbers(uint64_t count) {
   MasterSuperblock& master = *TRY(transaction_.edit_master());
-  inode.home = {.number = InodeNumber{master.next_inode.get()},
-                .kind = inode.attributes.mode & S_IFMT};
-  inode.attributes.link_count = inode.attributes.is_directory() ? 2 : 1;
-  master.next_inode += 1;
-  master.inode_count += 1;
+  master.next_inode += count;
+  return InodeNumber{master.next_inode - count};
+}
+
+Status DirectoryTree::count_new(Inode& inode) {
+  inode.home.kind = inode.attributes.mode & S_IFMT;
+  TRY(transaction_.edit_master())->inode_count += 1;
   return {};
 }
 
 Status DirectoryTree::create(Inode& inode, Inode& directory, std::string_view name) {
-  TRY(number(inode));
+  TRY(count_new(inode));
   if (inode.bytes.size() > kInlineBytes) {
     TRY(blobs_.replace(inode.number(), BlobKind::kTarget, 0, inode.bytes.substr(kInlineBytes)));
     inode.bytes.resize(kInlineBytes);
@@ -153,8 +155,7 @@ Status DirectoryTree::create(Inode& inode, Inode& directory, std::string_view na
 }
 
 Status DirectoryTree::create_hidden(Inode& inode) {
-  TRY(number(inode));
-  if (!inode.attributes.is_directory()) inode.attributes.link_count = 0;
+  TRY(count_new(inode));
   return settle(inode, hidden_home(inode));
 }
 

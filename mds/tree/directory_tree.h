@@ -26,7 +26,10 @@ class DirectoryTree {
   Result<Inode> load(const Entry& entry);
   Status save(const Inode& inode);
 
-  // Numbers `inode` and stores it under a name that is free.
+  // Returns the first.
+  Result<InodeNumber> take_numbers(uint64_t count);
+
+  // Stores a new inode, which has its number, under a name that is free.
   Status create(Inode& inode, Inode& directory, std::string_view name);
   Status create_hidden(Inode& inode);  // The root, or a file with no name.
   Status link(Inode& inode, Inode& directory, std::string_view name);
@@ -66,7 +69,7 @@ class DirectoryTree {
   Status erase_records(const Inode& inode);
   Status take_out(const Named& named);
   Status put_in(const Named& named, Inode& directory, Entry place);
-  Status number(Inode& inode);
+  Status count_new(Inode& inode);
 
   Transaction& transaction_;
   Tree<DirectoryKey> entries_;

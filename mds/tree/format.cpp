@@ -37,11 +37,14 @@ Status plant_trees(Transaction& transaction, const FormatOptions& options, Times
   Inode root{.attributes = {.mode = S_IFDIR | 0755,
                             .user = options.root_user,
                             .group = options.root_group,
+                            .link_count = 2,
                             .accessed = now,
                             .modified = now,
                             .changed = now},
              .striping = {.columns = 0}};
-  return DirectoryTree(transaction).create_hidden(root);
+  DirectoryTree tree(transaction);
+  root.home.number = TRY(tree.take_numbers(1));
+  return tree.create_hidden(root);
 }
 
 }  // namespace

@@ -1,54 +1,20 @@
-"""Runs each row on each system in turn, round after round, and prints the medians."""
+"""Runs each workload on each system in turn, round after round, and prints the medians."""
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+
+from workloads import MIB, WORKLOADS, Scale, System, run
 
 HERE = Path(__file__).resolve().parent
 SANFS_LOCAL = HERE.parents[1] / "build/bin/sanfs-local"
 PEERS = {"MooseFS": "moosefs", "GlusterFS": "glusterfs"}
-PATIENCE_SECONDS = 600
 
-
-@dataclass(frozen=True)
-class System:
-    name: str
-    writer: Path
-    reader: Path
-
-
-@dataclass(frozen=True)
-class Row:
-    title: str
-    fio_options: str
-    writes: bool = False
-    counts_requests: bool = False
-
-
-# The reads use the file of the last write.
-ROWS = [
-    Row("1 MiB write with fsync, buffered (MiB/s)", "--rw=write --bs=1M", writes=True),
-    Row("1 MiB write with fsync, O_DIRECT (MiB/s)", "--rw=write --bs=1M --direct=1", writes=True),
-    Row("1 MiB cold read, buffered (MiB/s)", "--rw=read --bs=1M"),
-    Row("1 MiB cold read, O_DIRECT (MiB/s)", "--rw=read --bs=1M --direct=1"),
-    Row("4 KiB O_DIRECT random read, depth 1 (/s)",
-        "--rw=randread --bs=4k --direct=1 --runtime=2", counts_requests=True),
-    Row("4 KiB O_DIRECT random read, depth 32 (/s)",
-        "--rw=randread --bs=4k --direct=1 --ioengine=libaio --iodepth=32 --runtime=2",
-        counts_requests=True),
-]
-
-
-def run(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          stdout=subprocess.PIPE, timeout=PATIENCE_SECONDS).stdout
+Samples = dict[str, dict[str, list[float]]]  # By row, and then by system.
 
 
 def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
@@ -57,59 +23,50 @@ def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
     run(SANFS_LOCAL, "up", cluster)
     cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
     cleanup.callback(run, SANFS_LOCAL, "down", cluster)
-    systems = [System("Raw disk", folder / "raw", folder / "raw"),
-               System("sanfs", cluster / "mnt0", cluster / "mnt1")]
+    systems = [System("Raw disk", (folder / "raw", folder / "raw"), is_raw=True),
+               System("sanfs", (cluster / "mnt0", cluster / "mnt1"))]
     for name, peer in PEERS.items():
         run(HERE / "peers", "up", peer, folder / peer)
         cleanup.callback(run, HERE / "peers", "down", peer, folder / peer)
-        systems.append(System(name, folder / peer / "a", folder / peer / "b"))
+        systems.append(System(name, (folder / peer / "a", folder / peer / "b")))
     return systems
 
 
-def measure(system: System, row: Row, size: str) -> float:
-    file = (system.writer if row.writes else system.reader) / "stream"
-    # The raw disk stands for a device, whose blocks are there already.
-    if row.writes and system.name != "Raw disk":
-        run("rm", "-f", file)
-    os.sync()
-    Path("/proc/sys/vm/drop_caches").write_text("3")
-    job = json.loads(run("fio", "--name=row", "--output-format=json", "--fallocate=none",
-                         f"--filename={file}", f"--size={size}", f"--end_fsync={row.writes:d}",
-                         *row.fio_options.split()))["jobs"][0]
-    side = job["write" if row.writes else "read"]
-    return float(side["iops"] if row.counts_requests else side["bw_bytes"] / 2**20)
-
-
-def print_table(samples: dict[Row, dict[str, list[float]]]) -> None:
-    names = list(samples[ROWS[0]])
+def print_table(samples: Samples) -> None:
+    names = list(next(iter(samples.values())))
     print("| Row |", " | ".join(names), "| sanfs / best peer |")
     print("|---|" + "--:|" * (len(names) + 1))
+    ratios = []
     for row, by_system in samples.items():
         medians = {name: statistics.median(values) for name, values in by_system.items()}
-        ratio = medians["sanfs"] / max(medians[peer] for peer in PEERS)
+        ratios.append(medians["sanfs"] / max(medians[peer] for peer in PEERS))
         cells = " | ".join(f"{median:,.0f}" for median in medians.values())
-        print(f"| {row.title} | {cells} | {ratio:.1f}x |")
+        print(f"| {row} | {cells} | {ratios[-1]:.1f}x |")
+    print("| Geometric mean |", *"|" * len(names), f"{statistics.geometric_mean(ratios):.1f}x |")
 
 
 def main() -> None:
+    workloads = {workload.__name__: workload for workload in WORKLOADS}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
-    parser.add_argument("--size", default="1G", help="of the streamed file")
-    parser.add_argument("--rounds", type=int, default=5, help="after one that warms up")
+    parser.add_argument("--mib", type=int, default=1024, help="the size of the large file")
+    parser.add_argument("--files", type=int, default=10000, help="in one directory")
+    parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
+    parser.add_argument("--only", nargs="+", choices=workloads, default=workloads)
     options = parser.parse_args()
-    if options.rounds < 1 or not Path(options.dir).is_dir():
-        parser.error("--rounds must be at least 1, and --dir must be a folder")
+    if min(options.rounds, options.mib, options.files) < 1 or not Path(options.dir).is_dir():
+        parser.error("each number must be at least 1, and --dir must be a folder")
 
-    samples: dict[Row, dict[str, list[float]]] = {row: defaultdict(list) for row in ROWS}
+    samples: Samples = defaultdict(lambda: defaultdict(list))
     with ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))
-        systems = start_systems(Path(folder).resolve(), cleanup)
-        for number in range(options.rounds + 1):
-            for row in ROWS:
-                figures = {system.name: measure(system, row, options.size) for system in systems}
-                print(f"round {number}: {row.title}", *map(int, figures.values()), file=sys.stderr)
-                for name, figure in figures.items() if number > 0 else ():
-                    samples[row][name].append(figure)
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))).resolve()
+        systems = start_systems(folder, cleanup)
+        scale = Scale(options.mib * MIB, options.files, folder)
+        for number, name, system in product(range(options.rounds + 1), options.only, systems):
+            for row, figure in workloads[name](system, scale):
+                print(f"round {number}: {row}: {system.name} {figure:.0f}", file=sys.stderr)
+                if number > 0:
+                    samples[row][system.name].append(figure)
     print_table(samples)
 
 

@@ -32,6 +32,8 @@ TEST(MountOptions, NamesWhatIsWrong) {
   EXPECT_THAT(message_of(MountOptions::parse("host", "")), HasSubstr("write HOST:/"));
   EXPECT_THAT(message_of(MountOptions::parse("host:70000:/", "")), HasSubstr("not an address"));
   EXPECT_THAT(message_of(MountOptions::parse(":/", "")), HasSubstr("address is missing"));
+  EXPECT_THAT(message_of(MountOptions::parse("host:/", "inodes=5")), HasSubstr("from 1024"));
+  EXPECT_THAT(message_of(MountOptions::parse("host:/", "buffers=1M")), HasSubstr("at least 8"));
   EXPECT_THAT(message_of(MountOptions::parse("host:/", "kye=k")), HasSubstr("'kye=k'"));
 }
 

@@ -1,0 +1,84 @@
+#include "client/core/listings.h"
+
+namespace sanfs::client {
+namespace {
+
+// A page costs as much as a few dozen lookups, and a small directory no more than one or two.
+constexpr uint64_t kMissesPerPage = 8;
+constexpr uint64_t kMissesPerSmallDirectory = 2;
+constexpr uint64_t kSmallDirectoryEntries = 64;
+
+constexpr uint64_t kRemovalsOfAStreak = 16;
+constexpr Duration kLongestPauseInStreak = 50ms;
+
+DirectoryCache* cache_of(Inode& directory) {
+  return directory.holds(Lease::kShared) ? directory.directory.get() : nullptr;
+}
+
+// Empty if it is the last page.
+std::optional<uint64_t> end_of(const DirectoryCache::Page& page) {
+  if (page.listing.last()) return std::nullopt;
+  return page.listing.entries().rbegin()->cookie();
+}
+
+}  // namespace
+
+Result<Listings::Page> Listings::page_after(Inode& directory, uint64_t after) {
+  const DirectoryCache* cache = cache_of(directory);
+  const Page page = cache != nullptr ? cache->last_page : nullptr;
+  if (page && page->after <= after && after < end_of(*page).value_or(after + 1)) return page;
+  return fetch(directory, after);
+}
+
+void Listings::drop_page(Inode* directory) {
+  if (directory != nullptr && directory->directory) directory->directory->last_page.reset();
+}
+
+Result<Listings::Page> Listings::fetch(Inode& directory, uint64_t after) {
+  wire::ReadDirectory request;
+  request.set_directory(raw(directory.number));
+  request.set_after(after);
+  request.set_for_removal(is_removing());
+  const uint64_t logged_before = directory.last_logged;
+  auto page = std::make_shared<const DirectoryCache::Page>(after, TRY(path_.server.call(request)));
+  if (request.for_removal()) removed_at_ = path_.loop.now();  // The wait was not the program's.
+  DirectoryCache* cache = cache_of(directory);
+  if (cache == nullptr) return page;
+  if (directory.last_logged == logged_before) cache->last_page = page;
+  if (request.for_removal() && cache->leased_until == after) cache->leased_until = end_of(*page);
+  if (cache->complete || cache->listed_until != after) return page;
+  for (const wire::ReadDirectory::Entry& entry : page->listing.entries()) {
+    if (inodes_.find({directory.number, entry.name()}) != nullptr) continue;
+    cache->uncached.insert(short_hash(entry.name()));
+  }
+  cache->complete = page->listing.last();
+  cache->listed_until = end_of(*page).value_or(0);
+  return page;
+}
+
+void Listings::note_removal() {
+  const Instant now = path_.loop.now();
+  removals_ = std::exchange(removed_at_, now) + kLongestPauseInStreak < now ? 1 : removals_ + 1;
+}
+
+bool Listings::is_removing() const {
+  return removals_ >= kRemovalsOfAStreak && path_.loop.now() < removed_at_ + kLongestPauseInStreak;
+}
+
+bool Listings::fetch_for_lookups(Inode& directory) {
+  if (fetch_for_removals(directory)) return true;
+  DirectoryCache* cache = cache_of(directory);
+  if (cache == nullptr || cache->complete) return false;
+  const bool is_small = directory.entry_count <= kSmallDirectoryEntries;
+  if (++cache->misses < (is_small ? kMissesPerSmallDirectory : kMissesPerPage)) return false;
+  cache->misses = 0;
+  return fetch(directory, cache->listed_until).has_value();
+}
+
+bool Listings::fetch_for_removals(Inode& directory) {
+  const DirectoryCache* cache = cache_of(directory);
+  if (cache == nullptr || !cache->leased_until || !is_removing()) return false;
+  return fetch(directory, *cache->leased_until).has_value();
+}
+
+}  // namespace sanfs::client

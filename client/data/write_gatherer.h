@@ -1,0 +1,31 @@
+#pragma once
+
+#include "common/io/block_device.h"
+#include "common/io/buffer.h"
+
+namespace sanfs::client {
+
+// Small files are cut from an AG one after another and written back together. This joins the small
+// writes of one turn of the loop that are neighbours on the device.
+class WriteGatherer {
+ public:
+  WriteGatherer(Loop& loop, BufferPool& buffers) : loop_(loop), buffers_(buffers) {}
+
+  Status write(BlockDevice& device, BlockAddress address, Bytes from);
+
+ private:
+  struct Write {
+    BlockAddress address;
+    Bytes bytes;
+    Fiber* fiber = nullptr;
+    Status outcome;
+  };
+
+  Status write_together(BlockDevice& device, std::span<Write* const> neighbours);
+
+  Loop& loop_;
+  BufferPool& buffers_;
+  std::vector<Write*> waiting_;
+};
+
+}  // namespace sanfs::client
