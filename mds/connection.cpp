@@ -14,6 +14,7 @@ Connection::Connection(Services& services, std::unique_ptr<Stream> stream)
     : channel_(services.world.loop, std::move(stream)),
       call_{services, channel_},
       confirmer_(services.world.loop, [this] { confirm_log(); }),
+      logs_(services.world.loop),
       requests_(services.world.loop) {}
 
 void Connection::serve() {
@@ -21,6 +22,7 @@ void Connection::serve() {
   while (status) status = [&]() -> Status { return dispatch(TRY(channel_.receive())); }();
   if (status.error().code != ECONNRESET) log::warning("dropped: {}", status.error().text());
   channel_.close();
+  logs_.join();  // They rely on the leases that are about to go.
 
   Clients& clients = call_.services.clients;
   if (!call_.is_client()) requests_.join();  // One of them may be its Hello.
@@ -45,7 +47,7 @@ Status Connection::dispatch(const Frame& frame) {
   Services& services = call_.services;
   if (frame.kind == MessageKind::kLog) {
     wire::Log log = TRY(frame.parse<wire::Log>());
-    requests_.spawn([this, log = std::move(log)] { take_log(log); });
+    logs_.spawn([this, log = std::move(log)] { take_log(log); });
   } else if (frame.kind == MessageKind::kDone) {
     services.clients.on_done(call_.client, TRY(frame.parse<wire::Done>()).ticket());
   } else if (frame.kind == MessageKind::kCancelLock) {

@@ -29,6 +29,7 @@ class Connection {
   Channel channel_;
   Call call_;
   Chore confirmer_;
+  TaskGroup logs_;
   TaskGroup requests_;
 };
 

@@ -7,12 +7,22 @@ constexpr Duration kKeepTime = 20s;
 constexpr Duration kSweepInterval = 1s;
 constexpr size_t kMostReleasesAtOnce = 512;
 constexpr Duration kPause = 1ms;
+constexpr size_t kMostStaleHashes = 16384;
 constexpr size_t kMostAbsentNames = 1024;  // For each directory.
 
 bool is_unwanted(const Inode& inode) {
   if (inode.is_private) return true;
   if (inode.data && inode.data->has_changes()) return false;
   return inode.holding.lease < Lease::kNamed || inode.reported.link_count == 0;
+}
+
+// The hashes of names that have gone pile up, until it is cheaper to list the directory again.
+void note_uncached(Inode& directory, uint32_t hash) {
+  DirectoryCache* cache = directory.directory.get();
+  if (cache == nullptr) return;
+  if (cache->uncached.size() > (2 * directory.entry_count) + kMostStaleHashes)
+    *cache = {cache->striping};
+  cache->uncached.insert(hash);
 }
 
 }  // namespace
@@ -105,8 +115,7 @@ void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
   }
   inode.granted_at = inode.active_at = path_.loop.now();
   if (state.lost_track()) inode.directory.reset();
-  if (inode.directory)
-    inode.directory->uncached.insert(state.added_names().begin(), state.added_names().end());
+  for (const uint32_t hash : state.added_names()) note_uncached(inode, hash);
   start_contents(inode, state.layout(), afresh);
 }
 
@@ -171,8 +180,7 @@ void InodeTable::reduce(Inode& inode, const Limit& limit) {
   if (limit.lease < Lease::kNamed) {
     for (const Name& name : std::exchange(inode.names, {})) {
       names_.erase(name);
-      if (DirectoryCache* cache = cache_of(name.directory))
-        cache->uncached.insert(short_hash(name.name));
+      if (Inode* directory = find(name.directory)) note_uncached(*directory, short_hash(name.name));
     }
   }
   inode.holding.reduce(limit);

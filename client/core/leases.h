@@ -25,6 +25,9 @@ class UpperCache {
   // Returns when it serves no attribute, nor any name that `keep` does not cover.
   virtual void drop_metadata(const Inode& inode, Lease keep) = 0;
 
+  // Returns when it holds no change.
+  virtual void write_back_all() = 0;
+
   // The server is gone. Does not wait.
   virtual void distrust_all() = 0;
 

@@ -57,6 +57,7 @@ Status Session::leave() {
   const std::scoped_lock lock(leaving_);
   if (farewell_) return *farewell_;
   const Error left{EIO, "this mount has left the filesystem"};
+  if (UpperCache* cache = leases.upper_cache()) cache->write_back_all();
   leases.close(left);
   delegation.close();
   const Status committed = write_behind.sync_all();

@@ -188,6 +188,15 @@ void KernelCaches::drop_metadata(const Inode& inode, Lease keep) {
   if (keep < Lease::kNamed) drop_names(inode.names, names_expire);
 }
 
+void KernelCaches::write_back_all() {
+  std::vector<Pin> mapped;
+  for (const auto& [id, known] : known_) {
+    if (known.pages && known.pages->may_be_dirty() && mounted_)
+      mapped.push_back(session_.inodes.pin(*known.pin));
+  }
+  for (const Pin& file : mapped) collect_stores(*file);
+}
+
 // Names and attributes run out by themselves.
 void KernelCaches::distrust_all() {
   std::vector<std::shared_ptr<KernelPages>> files;

@@ -49,6 +49,7 @@ class KernelCaches final : public UpperCache {
 
   void drop_data(const Inode& file, Portion taken) override;
   void drop_metadata(const Inode& inode, Lease keep) override;
+  void write_back_all() override;
   void distrust_all() override;
   void catch_up() override { pump_.catch_up(); }
 

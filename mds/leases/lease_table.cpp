@@ -149,12 +149,17 @@ void LeaseTable::settle(Entries::iterator entry, bool lost_holder) {
   if (unheld && lost_holder) hooks_.unheld(inode);
 }
 
-LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims)
+LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const Turn* earlier)
     : table_(table),
       client_(client),
       claims_(std::move(claims)),
-      since_ticket_(table.last_ticket_) {
-  for (const auto& [inode, limit] : claims_) table_.entries_[inode].queue.push_back(this);
+      since_ticket_(earlier != nullptr ? earlier->since_ticket_ : ++table.last_ticket_) {
+  for (const auto& [inode, limit] : claims_) {
+    std::list<Turn*>& queue = table_.entries_[inode].queue;
+    auto place = queue.end();
+    while (place != queue.begin() && (*std::prev(place))->since_ticket_ > since_ticket_) --place;
+    queue.insert(place, this);
+  }
 }
 
 LeaseTable::Turn::~Turn() {

@@ -103,7 +103,8 @@ class LeaseTable {
 
 class LeaseTable::Turn {
  public:
-  Turn(LeaseTable& table, ClientId client, Claims claims);
+  // One that follows an `earlier` turn of the same operation keeps its place.
+  Turn(LeaseTable& table, ClientId client, Claims claims, const Turn* earlier);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn();
@@ -124,7 +125,7 @@ class LeaseTable::Turn {
   LeaseTable& table_;
   ClientId client_;
   Claims claims_;
-  uint64_t since_ticket_;  // The answer to any later recall is news enough for a glimpse.
+  uint64_t since_ticket_;  // Its place in the order. The answer to any later recall is news.
   bool stirred_ = false;
   Condition changed_;
 };

@@ -164,6 +164,7 @@ void Clients::recall_space() {
     if (client.channel != nullptr) connected.insert(id);
   }
   ask<wire::RecallSpace>(connected);
+  std::ignore = filesystem_.store().begin();  // Waits for the logs that came before the answers.
   sweep();
   reaper_.drain();
 }

@@ -46,7 +46,7 @@ Status Operation::drive(Call& call, absl::FunctionRef<Status(Operation&)> rules)
         return {};
       }
       turn = std::make_unique<LeaseTable::Turn>(call.services.leases, call.client,
-                                                std::move(operation.claims_));
+                                                std::move(operation.claims_), turn.get());
     }
     TRY(turn->wait());
   }
@@ -54,7 +54,9 @@ Status Operation::drive(Call& call, absl::FunctionRef<Status(Operation&)> rules)
 
 bool Operation::admitted(const LeaseTable::Turn* turn) const {
   return std::ranges::all_of(claims_, [&](const auto& claim) {
-    return call.services.leases.admits(call.client, claim.first, claim.second, turn);
+    // Once is enough to ask for what is only convenient.
+    return (turn != nullptr && claim.second.if_convenient) ||
+           call.services.leases.admits(call.client, claim.first, claim.second, turn);
   });
 }
 
@@ -111,7 +113,8 @@ void Operation::claim(InodeNumber number, const Limit& limit) {
 Result<Inode> Operation::inode(InodeNumber number, const Limit& limit) {
   claim(number, limit);
   Inode found = TRY(tree.load(number));
-  const bool doomed = found.attributes.link_count == 0 && !call.services.leases.is_held(number);
+  const bool doomed =
+      !replaying_ && found.attributes.link_count == 0 && !call.services.leases.is_held(number);
   if (doomed) return fail(ESTALE);
   return found;
 }

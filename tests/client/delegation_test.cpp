@@ -48,6 +48,37 @@ TEST(Delegation, ARequestThatWouldFailOnOldStateWaitsForTheLog) {
   });
 }
 
+TEST(Delegation, AFileCanBeMadeRemovedAndChangedInOneBatch) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    for (int index = 0; index < 100; ++index) {
+      const auto file = must(client.make("file"));
+      must(client.remove("file"));
+      must(client->properties.change(*file, {.mode = 0600}));
+    }
+    must(client->write_behind.sync_all());
+  });
+}
+
+TEST(Delegation, AListingEndsThoughOthersKeepAddingToItsDirectory) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& lister = cluster.add_client();
+    bool listed = false;
+    TaskGroup making(cluster.loop);
+    for (const char* name : {"a", "b", "c"}) {
+      making.spawn([&, name, &client = cluster.add_client()] {
+        for (int round = 0; !listed; ++round) {
+          ASSERT_LT(round, 100'000);
+          must(create_new(client, name));
+          must(client.remove(name));
+        }
+      });
+    }
+    for (int round = 0; round < 10; ++round) must(lister.list(""));
+    listed = true;
+  });
+}
+
 TEST(Delegation, ClientsTakeTurnsInADirectoryAndNeverMakeOneNameTwice) {
   Cluster::run({}, [](Cluster& cluster) {
     constexpr int kNames = 3000;

@@ -1,5 +1,6 @@
 """Two mounts at work on the same files at the same time."""
 import errno
+import fcntl
 import mmap
 import os
 import random
@@ -51,6 +52,32 @@ def test_a_mapping_that_stays_open_sees_stores_and_writes_from_the_other_mount(c
             assert view[:4] == b"%4d" % number
             os.pwrite(one.fileno(), b"%4d" % -number, 0)
             assert view[:4] == b"%4d" % -number
+
+
+def test_a_mount_that_is_told_to_stop_keeps_the_stores_to_its_mappings(cluster):
+    def store():
+        mapping = mmap.mmap(os.open(cluster.a / "file", os.O_RDWR), 0)
+        mapping[:] = b"new"
+        cluster.kill("mnt0", how=signal.SIGTERM)
+
+    (cluster.a / "file").write_bytes(b"old")
+    finish(start(store))
+    assert (cluster.b / "file").read_bytes() == b"new"
+
+
+def test_writes_past_the_cache_and_stores_to_the_same_page_both_survive(cluster):
+    size = 16 * MIB
+    with open(cluster.a / "file", "w+b", 0) as file, open(cluster.a / "file", "ab", 0) as other:
+        file.truncate(size)
+        fcntl.fcntl(other, fcntl.F_SETFL, 0)
+        with mmap.mmap(file.fileno(), 0) as mapping:
+            def store():
+                for page in range(0, size, PAGE):
+                    mapping[page] = 1
+
+            finish(start(store), start(lambda: [os.pwrite(other.fileno(), b"\2", page + 1)
+                                                for page in range(0, size, PAGE)]))
+    assert (cluster.b / "file").read_bytes() == b"\1\2".ljust(PAGE, b"\0") * (size // PAGE)
 
 
 def test_appends_land_whole_and_in_order_while_a_reader_follows(cluster):
