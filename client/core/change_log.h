@@ -27,6 +27,7 @@ class ChangeLog {
   [[nodiscard]] uint64_t last_durable() const { return last_durable_; }
 
   void send();
+  void send_soon() { sender_.schedule(); }
   void on_durable(uint64_t number);
   void on_disconnect() { confirmed_.notify_all(); }
 

@@ -28,6 +28,7 @@ struct DirectoryCache {
   absl::flat_hash_set<uint32_t> uncached;
 
   uint64_t misses = 0;
+  bool fetched_ahead = false;                // To its end.
   std::optional<uint64_t> leased_until = 0;  // For removal. Empty once that has reached the end.
   std::unordered_set<std::string> absent;
   std::shared_ptr<const Page> last_page;
@@ -78,6 +79,7 @@ struct Inode {
   Instant granted_at;
   Instant active_at;
   Instant recalled_at = Instant::min();
+  Instant recalled_before_at = Instant::min();
   size_t users = 0;  // A recall waits for these.
   bool wanted_alone = false;
   bool used_alone = false;

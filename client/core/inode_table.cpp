@@ -92,6 +92,7 @@ void InodeTable::apply(const wire::Update::Inode& state, uint64_t applied) {
     inode.entry_count = state.entry_count();
     inode.is_private = state.is_private();
   }
+  inode.active_at = path_.loop.now();
   if (state.has_holding()) take_grant(inode, state);
   if (state.has_holding() && state.has_name() &&
       !is_ahead_of(InodeNumber{state.name().directory()}, applied)) {
@@ -113,7 +114,7 @@ void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
   if (state.has_others() || inode.holding.lease >= Lease::kShared) {
     inode.others = from_wire(state.others());
   }
-  inode.granted_at = inode.active_at = path_.loop.now();
+  inode.granted_at = path_.loop.now();
   if (state.lost_track()) inode.directory.reset();
   for (const uint32_t hash : state.added_names()) note_uncached(inode, hash);
   start_contents(inode, state.layout(), afresh);
@@ -163,8 +164,10 @@ void InodeTable::unbind(const Name& name) {
 
 void InodeTable::note_absent(const Name& name) {
   unbind(name);
-  DirectoryCache* cache = cache_of(name.directory);
-  if (cache == nullptr) return;
+  const Inode* directory = find(name.directory);
+  if (directory == nullptr || !directory->directory || directory->holding.lease < Lease::kShared)
+    return;
+  DirectoryCache* cache = directory->directory.get();
   if (cache->complete && !cache->uncached.contains(short_hash(name.name))) return;
   if (cache->absent.size() >= kMostAbsentNames) cache->absent.clear();
   cache->absent.insert(name.name);
@@ -176,6 +179,7 @@ void InodeTable::reduce(Inode& inode, const Limit& limit) {
   if (limit.lease < Lease::kShared && inode.directory) {
     inode.directory->absent.clear();
     inode.directory->last_page.reset();
+    inode.directory->fetched_ahead = false;
   }
   if (limit.lease < Lease::kNamed) {
     for (const Name& name : std::exchange(inode.names, {})) {
@@ -193,7 +197,7 @@ void InodeTable::report_holding(const Inode& inode, uint64_t ticket) {
   notice.set_ticket(ticket);
   to_wire(inode.holding, notice.mutable_holding());
   if (inode.data && ticket != 0) to_wire(inode.data->progress(), notice.mutable_progress());
-  if (ticket != 0) log_.send();
+  if (ticket != 0) log_.send_soon();
 }
 
 void InodeTable::distrust_all() {
@@ -242,14 +246,27 @@ void InodeTable::release_idle() {
     if (inode == nullptr) continue;
     if (inode->pins > 0) {
       inode->idle_since = {};
-    } else if (inode->idle_since > queued_at || inode->last_logged > log_.last_durable() ||
-               (inode->data && !inode->data->is_idle())) {
+    } else if (inode->idle_since > queued_at || !is_at_rest(*inode)) {
       idle_.emplace_back(inode->idle_since = now, number);
     } else {
       evict(*inode);
     }
   }
   if (!idle_.empty()) releaser_.schedule(is_due(idle_.front().first) ? kPause : kSweepInterval);
+}
+
+void InodeTable::release_idle_in(InodeNumber directory) {
+  const std::scoped_lock lock(releasing_);
+  for (auto next = inodes_.begin(); next != inodes_.end();) {
+    Inode& inode = (next++)->second;
+    if (inode.names.size() == 1 && inode.names.front().directory == directory && is_at_rest(inode))
+      evict(inode);
+  }
+}
+
+bool InodeTable::is_at_rest(const Inode& inode) const {
+  return inode.pins == 0 && inode.last_logged <= log_.last_durable() &&
+         (!inode.data || inode.data->is_idle());
 }
 
 void InodeTable::evict(Inode& inode) {

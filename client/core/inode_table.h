@@ -73,6 +73,7 @@ class InodeTable {
 
   // Lets go at once of the inodes that have no name and no pin, so that their space is freed.
   void release_unwanted();
+  void release_idle_in(InodeNumber directory);
 
  private:
   friend class Pin;
@@ -92,6 +93,7 @@ class InodeTable {
   void on_idle(Inode& inode);
   void let_go_later(Inode& inode);
   void release_idle();
+  [[nodiscard]] bool is_at_rest(const Inode& inode) const;
   void evict(Inode& inode);
 
   DataPath& path_;

@@ -106,7 +106,8 @@ void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
 void Leases::give_up(Inode& inode, Limit limit) {
   inode.recall = Inode::Recall::kDraining;
   const Instant now = path_.loop.now();
-  if (limit.lease < Lease::kShared) inode.recalled_at = now;
+  if (limit.lease < Lease::kShared)
+    inode.recalled_before_at = std::exchange(inode.recalled_at, now);
   if (inode.read_at) access_times_.send();
   Portion& taken = limit.taken;
   if (inode.data && inode.holding.against(taken.writing).overlaps(taken.range)) {

@@ -9,7 +9,8 @@ constexpr uint64_t kMissesPerSmallDirectory = 2;
 constexpr uint64_t kSmallDirectoryEntries = 64;
 
 constexpr uint64_t kRemovalsOfAStreak = 16;
-constexpr Duration kLongestPauseInStreak = 50ms;
+constexpr Duration kLongestPauseInStreak = 100ms;
+constexpr Duration kContendedTime = 200ms;
 
 DirectoryCache* cache_of(Inode& directory) {
   return directory.holds(Lease::kShared) ? directory.directory.get() : nullptr;
@@ -46,12 +47,13 @@ Result<Listings::Page> Listings::fetch(Inode& directory, uint64_t after) {
   if (cache == nullptr) return page;
   if (directory.last_logged == logged_before) cache->last_page = page;
   if (request.for_removal() && cache->leased_until == after) cache->leased_until = end_of(*page);
-  if (cache->complete || cache->listed_until != after) return page;
+  if (cache->listed_until != after) return page;
   for (const wire::ReadDirectory::Entry& entry : page->listing.entries()) {
     if (inodes_.find({directory.number, entry.name()}) != nullptr) continue;
     cache->uncached.insert(short_hash(entry.name()));
   }
-  cache->complete = page->listing.last();
+  cache->fetched_ahead = page->listing.last();
+  cache->complete = cache->complete || cache->fetched_ahead;
   cache->listed_until = end_of(*page).value_or(0);
   return page;
 }
@@ -66,18 +68,27 @@ bool Listings::is_removing() const {
 }
 
 bool Listings::fetch_for_lookups(Inode& directory) {
-  if (fetch_for_removals(directory)) return true;
+  if (is_removing()) return fetch_for_removals(directory);
   DirectoryCache* cache = cache_of(directory);
-  if (cache == nullptr || cache->complete) return false;
-  const bool is_small = directory.entry_count <= kSmallDirectoryEntries;
-  if (++cache->misses < (is_small ? kMissesPerSmallDirectory : kMissesPerPage)) return false;
+  if (cache == nullptr) return false;
+  const uint64_t entries = directory.entry_count;
+  uint64_t patience = entries <= kSmallDirectoryEntries ? kMissesPerSmallDirectory : kMissesPerPage;
+  // What was fetched did not stay, so another pass must be paid for first.
+  if (cache->fetched_ahead) patience += entries / 2;
+  if (++cache->misses < patience || (cache->complete && entries > inodes_.capacity)) return false;
   cache->misses = 0;
   return fetch(directory, cache->listed_until).has_value();
 }
 
 bool Listings::fetch_for_removals(Inode& directory) {
-  const DirectoryCache* cache = cache_of(directory);
+  DirectoryCache* cache = cache_of(directory);
   if (cache == nullptr || !cache->leased_until || !is_removing()) return false;
+  // Clients that remove side by side would only take each other's. They do better to hold nothing.
+  if (directory.recalled_before_at > path_.loop.now() - kContendedTime) {
+    cache->leased_until.reset();
+    inodes_.release_idle_in(directory.number);
+    return false;
+  }
   return fetch(directory, *cache->leased_until).has_value();
 }
 

@@ -18,6 +18,7 @@ class Listings {
   static void drop_page(Inode* directory);
 
   void note_removal();
+  [[nodiscard]] bool is_removing() const;
 
   // A lookup or a removal is about to go to the server. True if these have fetched anything.
   bool fetch_for_lookups(Inode& directory);
@@ -25,7 +26,6 @@ class Listings {
 
  private:
   Result<Page> fetch(Inode& directory, uint64_t after);
-  [[nodiscard]] bool is_removing() const;
 
   DataPath& path_;
   InodeTable& inodes_;

@@ -22,8 +22,16 @@ Result<Pin> Namespace::lookup(Inode& directory, const std::string& name) {
     if (inodes_.is_absent(directory, name)) return fail(ENOENT);
     if (!may_fetch || !listings_.fetch_for_lookups(directory)) break;
   }
+  directory.active_at = loop_.now();
   wire::Lookup request;
   to_wire(key, request.mutable_name());
+  if (listings_.is_removing()) {
+    request.set_for_removal(true);
+    if (TRY(server_.call(request)).inode() == 0) return fail(ENOENT);
+    Inode* offered = inodes_.find(key);
+    if (offered != nullptr && offered->holds(Lease::kShared)) return inodes_.pin(*offered);
+    request.set_for_removal(false);
+  }
   const uint64_t found = TRY(server_.call(request)).inode();
   if (found == 0) return fail(ENOENT);
   return inodes_.pin_described(InodeNumber{found});

@@ -28,7 +28,8 @@ struct DirectoryEntry {
 class Namespace {
  public:
   Namespace(DataPath& path, InodeTable& inodes, WriteBehind& write_behind, Delegation& delegation)
-      : server_(path.server),
+      : loop_(path.loop),
+        server_(path.server),
         inodes_(inodes),
         write_behind_(write_behind),
         delegation_(delegation),
@@ -51,6 +52,7 @@ class Namespace {
  private:
   Status commit_replacement(Inode& file);
 
+  Loop& loop_;
   Caller& server_;
   InodeTable& inodes_;
   WriteBehind& write_behind_;

@@ -66,6 +66,21 @@ Status send(Caller& server, std::vector<Part> parts, bool durable) {
   return {};
 }
 
+Status commit_beside_data(DataPath& path, Pending& pending) {
+  Status stored;
+  TaskGroup storing(path.loop);
+  storing.spawn([&, changes = pending.changes]() mutable {
+    std::ignore = pending.file->write_back();
+    stored = pending.file->make_durable(changes);
+  });
+  const Status sent = send(path.server, {{&pending, {}, false}}, true);
+  storing.join();
+  TRY(sent);
+  TRY(pending.status);
+  if (stored) pending.file->end_commit(pending.changes);
+  return stored;
+}
+
 }  // namespace
 
 Status commit_files(DataPath& path, std::span<FileData* const> files, bool durable) {
@@ -73,6 +88,10 @@ Status commit_files(DataPath& path, std::span<FileData* const> files, bool durab
   for (FileData* file : files) {
     std::unique_lock lock(file->committing());
     if (file->has_changes()) batch.push_back({file, std::move(lock), file->begin_commit()});
+  }
+  // An overwrite shows nothing new, so the server need not wait for it.
+  if (durable && batch.size() == 1 && batch.front().file->only_overwrites()) {
+    return commit_beside_data(path, batch.front());
   }
   // What could not be written is noted as lost, and must not hold up the rest of its file.
   std::ignore =

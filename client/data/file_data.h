@@ -36,6 +36,9 @@ class FileData {
   [[nodiscard]] FileOffset size() const { return size_; }
   [[nodiscard]] const Holding& holding() const { return holding_; }
   [[nodiscard]] bool has_changes() const { return committed_count_ != change_count_; }
+  [[nodiscard]] bool only_overwrites() const {
+    return size_ == committed_size_ && layout_.is_settled();
+  }
   [[nodiscard]] bool is_idle() const { return !has_changes() && background_.running() == 0; }
   Losses& losses() { return losses_; }
 

@@ -57,6 +57,11 @@ class FileLayout {
     (extent.unwritten ? converted_ : uncommitted_).erase(extent.range);
   }
 
+  // Whether every block that is written or about to be is one that the server has as written.
+  [[nodiscard]] bool is_settled() const {
+    return new_blocks() == 0 && unwritten_.empty() && converted_.empty();
+  }
+
   // Those that the server does not count yet.
   [[nodiscard]] uint64_t new_blocks() const {
     return promised_.total_length() + uncommitted_.total_length();

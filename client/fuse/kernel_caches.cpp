@@ -12,7 +12,7 @@ constexpr double kTimeoutSeconds = std::chrono::duration<double>(kTimeout).count
 // The kernel starts a timeout when the caller's thread takes our reply, not when we send it.
 constexpr Duration kTimeoutSlack = 250ms;
 
-// Names in a directory that another client changed this recently are not given to the kernel to
+// Names in a directory that others have changed twice in this time are not given to the kernel to
 // keep, since they would often have to be outwaited.
 constexpr Duration kContendedTime = 2s;
 
@@ -78,7 +78,7 @@ fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, I
   by_age_.splice(by_age_.end(), by_age_, known.place);
   const Instant now = notifier_.loop.now();
   const bool keeps_name = inode.holds(Lease::kNamed) && directory.holds(Lease::kShared) &&
-                          directory.recalled_at < now - kContendedTime &&
+                          directory.recalled_before_at < now - kContendedTime &&
                           session_.inodes.find({directory.number, name}) == &inode;
   if (keeps_name) known.names_expire = now + kTimeout + kTimeoutSlack;
   return {.ino = id_of(inode.number),

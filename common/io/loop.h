@@ -60,7 +60,7 @@ class Loop {
 
  private:
   friend void wake(Fiber& fiber);
-  static constexpr size_t kMostIdleFibers = 256;
+  static constexpr size_t kMostIdleFibers = 1024;
 
   void run_ready_fibers();
   void wake_expired_timers();

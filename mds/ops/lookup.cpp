@@ -11,7 +11,11 @@ Status lookup(Operation& operation, const wire::Lookup& request, wire::Lookup::R
     operation.report_absent(name);
     return {};
   }
-  operation.grant(TRY(operation.inode(*entry, kReading)), &name);
+  if (request.for_removal()) {
+    operation.offer(TRY(operation.tree.load(*entry)), name, kToRemove);
+  } else {
+    operation.grant(TRY(operation.inode(*entry, kReading)), &name);
+  }
   reply.set_inode(raw(entry->number));
   return {};
 }

@@ -124,12 +124,20 @@ Result<Inode> Operation::inode(const Entry& entry, const Limit& limit) {
   return tree.load(entry);
 }
 
+Result<Inode> Operation::directory(InodeNumber number, const Limit& limit) {
+  const Holding* held = replaying_ ? nullptr : call.services.leases.held_by(call.client, number);
+  const bool is_own = held != nullptr && held->lease >= Lease::kExclusive;
+  if (is_own) own_directories_.push_back(number);
+  Inode found = TRY(is_own ? tree.load(number) : inode(number, limit));
+  if (!found.attributes.is_directory()) return fail(ENOTDIR);
+  return found;
+}
+
 Result<Inode> Operation::directory_of(const Name& name, const Limit& limit) {
   TRY(check_name(name.name));
-  Inode directory = TRY(inode(name.directory, limit));
-  if (!directory.attributes.is_directory()) return fail(ENOTDIR);
-  if (directory.attributes.link_count == 0) return fail(ENOENT);
-  return directory;
+  Inode found = TRY(directory(name.directory, limit));
+  if (found.attributes.link_count == 0) return fail(ENOENT);
+  return found;
 }
 
 Result<Inode> Operation::leased_file(InodeNumber number, Portion portion) {
@@ -191,6 +199,8 @@ void Operation::report(const Inode& inode) {
 
 void Operation::grant(const Inode& inode, const Name* name, Portion portion) {
   if (replaying_) return;
+  // A grant would cancel the release that may be on its way.
+  if (std::ranges::count(own_directories_, inode.number()) > 0) return report(inode);
   const LeaseTable::Wish wish{inode.number(), inode.attributes.is_file(), false, portion};
   wire::Update::Inode& state = *grants_.emplace_back(update_.add_inodes(), wish).first;
   describe(inode, name, state);

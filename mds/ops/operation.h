@@ -19,6 +19,8 @@ inline constexpr Limit kReading{.glimpse = true};
 inline constexpr Limit kReadingCommitted{Lease::kShared, kReadingAll};
 inline constexpr Limit kChanging{Lease::kNamed, kReadingAll};
 inline constexpr Limit kUnnaming{Lease::kKept, kReadingAll};
+inline constexpr Limit kToRemove{
+    .lease = Lease::kNone, .taken = kWritingAll, .if_convenient = true};
 
 class Operation {
  public:
@@ -43,6 +45,9 @@ class Operation {
 
   Result<Inode> inode(InodeNumber number, const Limit& limit);
   Result<Inode> inode(const Entry& entry, const Limit& limit);
+
+  // A client that holds it exclusively is not made to queue behind those who wait for it to finish.
+  Result<Inode> directory(InodeNumber number, const Limit& limit);
 
   // The directory of `name`, which must be a legal name in a directory that has not been removed.
   Result<Inode> directory_of(const Name& name, const Limit& limit);
@@ -95,6 +100,7 @@ class Operation {
   bool replaying_ = false;
   std::optional<std::string> new_extended_;
   wire::Update offers_;
+  std::vector<InodeNumber> own_directories_;
   std::vector<Name> added_;
   std::vector<InodeNumber> orphans_;
   std::vector<InodeNumber> adopted_;

@@ -6,13 +6,11 @@ namespace {
 constexpr int kEntriesPerReply = 256;
 
 constexpr Limit kToRead{.taken = kReadingAll, .if_convenient = true};
-constexpr Limit kToRemove{.lease = Lease::kNone, .taken = kWritingAll, .if_convenient = true};
 
 Status read_directory(Operation& operation, const wire::ReadDirectory& request,
                       wire::ReadDirectory::Reply& reply) {
-  const Inode directory = TRY(operation.inode(InodeNumber{request.directory()}, kReading));
+  const Inode directory = TRY(operation.directory(InodeNumber{request.directory()}, kReading));
   const Limit& limit = request.for_removal() ? kToRemove : kToRead;
-  if (!directory.attributes.is_directory()) return fail(ENOTDIR);
   operation.grant(directory);
   reply.set_parent(raw(directory.parent() == kHiddenParent ? kRootInode : directory.parent()));
   reply.set_last(true);

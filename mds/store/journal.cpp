@@ -78,6 +78,17 @@ Status Journal::write_blocks(uint64_t position, std::span<const Block> blocks) {
   return device_.flush();
 }
 
+// Nothing relies on the zeros. They make a sparse image or a thin volume allocate the ring now, and
+// not while an fsync waits.
+Status Journal::format() {
+  const std::vector<Block> zeros(kMiB / kBlockBytes);
+  for (uint64_t position = 0; position < ring_blocks_; position += zeros.size()) {
+    TRY(write_blocks(position,
+                     std::span(zeros).first(std::min(zeros.size(), ring_blocks_ - position))));
+  }
+  return move_tail({});
+}
+
 Status Journal::move_tail(Mark mark) {
   const JournalAnchor anchor{mark.position, mark.sequence, mark.previous_checksum};
   for (uint64_t copy = 0; copy < kJournalAnchorCopies; ++copy) {

@@ -29,7 +29,7 @@ class Journal {
           const MasterSuperblock& geometry);
 
   // Call one of these first.
-  Status format() { return move_tail({}); }
+  Status format();
   Status recover(absl::FunctionRef<Status(Bytes records)> replay);
 
   [[nodiscard]] Sequence last_sequence() const { return last_sequence_; }

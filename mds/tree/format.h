@@ -16,8 +16,8 @@ struct FormatOptions {
   uint32_t name_hash_bits = kNameHashBits;  // Tests use few, to make names collide.
 };
 
-// Makes `device` the metadata device of an empty filesystem with no AGs. It writes a few dozen
-// blocks, whatever the device's size.
+// Makes `device` the metadata device of an empty filesystem with no AGs. It writes the journal and
+// a few dozen other blocks, whatever the device's size.
 Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options);
 
 }  // namespace sanfs::mds
