@@ -49,8 +49,8 @@ def main() -> None:
     workloads = {workload.__name__: workload for workload in WORKLOADS}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
-    parser.add_argument("--mib", type=int, default=1024, help="the size of the large file")
-    parser.add_argument("--files", type=int, default=10000, help="in one directory")
+    parser.add_argument("--mib", type=int, default=512, help="the size of the large file")
+    parser.add_argument("--files", type=int, default=5000, help="in one directory")
     parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
     parser.add_argument("--only", nargs="+", choices=workloads, default=workloads)
     options = parser.parse_args()
