@@ -123,7 +123,7 @@ def test_soak_of_writes_and_stores_to_the_same_pages(cluster):
             if dice.random() < 0.01:
                 os.ftruncate(file, size + dice.randrange(MIB))
             found = memoryview(mapping).cast("Q")[page // 8:page // 8 + 4].tolist()
-            assert found[rank] == number == struct.unpack("Q", os.pread(file, 8, page + 8 * rank))[0]
+            assert found[rank] == number and os.pread(file, 8, page + 8 * rank) == own
             assert all(new >= old for new, old in zip(found, seen[page]))
             seen[page] = found
 
@@ -142,7 +142,7 @@ def test_soak_of_changes_to_the_same_directories(cluster, moves_directories):
         dice = random.Random(rank)
 
         def pick(names):
-            return mount.joinpath(dice.choice("xy"), dice.choice(["", "c", "d"]), dice.choice(names))
+            return mount.joinpath(*map(dice.choice, ["xy", ["", "c", "d"], names]))
 
         calls = [lambda: pick("fg").write_bytes(b"bytes"), lambda: pick("fg").read_bytes(),
                  lambda: pick("fg").unlink(), lambda: pick("fg").rename(pick("fg")),

@@ -3,8 +3,8 @@ import shutil
 import subprocess
 
 import pytest
-from support import (MIB, Cluster, clone_and_build, refuses, run, same_trees, verify_with_fio,
-                     wait_until)
+from support import (AS_NOBODY, MIB, Cluster, clone_and_build, refuses, run, same_trees,
+                     verify_with_fio, wait_until)
 
 SOURCE_TREE = os.environ.get("SANFS_SOURCE_TREE", "/usr/include/linux")
 
@@ -31,7 +31,8 @@ def test_block_devices_are_found_again_under_other_names(loop_devices, manual, f
     a, b = manual.mount("a"), manual.mount("b", "devices=/dev/loop*")
     same_trees(SOURCE_TREE, b / "copy")
     verify_with_fio(a, b)
-    clone_and_build(a / "project")
+    a.chmod(0o1777)
+    clone_and_build(a / "project", **AS_NOBODY)
 
 
 def test_another_hosts_server_is_seen_by_its_heartbeat(loop_devices, cluster):

@@ -58,7 +58,8 @@ def test_sqlite_loses_no_transaction(cluster, journal):
         database.execute(f"pragma journal_mode={journal}")
         database.execute("create table rows(number primary key, bytes)")
     # A write-ahead log relies on memory that only one host can share.
-    finish(*[start(add, mount) for mount in [cluster.a, cluster.a if journal == "wal" else cluster.b] * 2])
+    mounts = [cluster.a, cluster.a if journal == "wal" else cluster.b]
+    finish(*[start(add, mount) for mount in mounts * 2])
     with connect(cluster.b) as database:
         assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
         assert database.execute("select count(*), max(number) from rows").fetchone() == (200, 199)
