@@ -50,7 +50,9 @@ Status apply(const std::string& option, MountOptions& parsed) {
       return fail(EINVAL, "'{}' needs at least {}", option, format_size(kFewestBufferBytes));
     }
   } else if (option == "allow_suid" || option == "allow_dev") {
-    parsed.kernel_options.push_back(option.substr(option.find('_') + 1));
+    // First, so that `nosuid` or `nodev` wins wherever mount(8) has put it.
+    parsed.kernel_options.insert(parsed.kernel_options.begin(),
+                                 option.substr(option.find('_') + 1));
   } else if (is_among(kKernelOptions, option)) {
     parsed.kernel_options.push_back(option);
   } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {

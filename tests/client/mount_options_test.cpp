@@ -28,6 +28,11 @@ TEST(MountOptions, OnlyAWritableMountKeepsAccessTimes) {
   }
 }
 
+TEST(MountOptions, NosuidHasTheLastWord) {
+  EXPECT_THAT(must(MountOptions::parse("host:/", "nosuid,allow_suid")).kernel_options,
+              ElementsAre("suid", "nosuid"));
+}
+
 TEST(MountOptions, NamesWhatIsWrong) {
   EXPECT_THAT(message_of(MountOptions::parse("host", "")), HasSubstr("write HOST:/"));
   EXPECT_THAT(message_of(MountOptions::parse("host:70000:/", "")), HasSubstr("not an address"));
