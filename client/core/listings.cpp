@@ -26,7 +26,7 @@ std::optional<uint64_t> end_of(const DirectoryCache::Page& page) {
 
 Result<Listings::Page> Listings::page_after(Inode& directory, uint64_t after) {
   const DirectoryCache* cache = cache_of(directory);
-  const Page page = cache != nullptr ? cache->last_page : nullptr;
+  Page page = cache != nullptr ? cache->last_page : nullptr;
   if (page && page->after <= after && after < end_of(*page).value_or(after + 1)) return page;
   return fetch(directory, after);
 }

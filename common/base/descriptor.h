@@ -17,7 +17,9 @@ class Descriptor {
     return *this;
   }
   ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
+    // The analyzer thinks that a TRY which returns early destroys what it was to initialise.
+    if (number_ >= 0)
+      ::close(number_);  // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult)
   }
 
   [[nodiscard]] int get() const { return number_; }

@@ -106,7 +106,7 @@ class TlsStream final : public Stream {
     while (true) {
       const bool done = SSL_do_handshake(ssl_.get()) == 1;
       const bool failed = done ? SSL_session_reused(ssl_.get()) != 1 : !wants_bytes();
-      const Status sent = send();
+      Status sent = send();
       if (failed) return fail(EKEYREJECTED, "{} does not have the same cluster key", peer());
       if (done || !sent) return sent;
       TRY(receive());

@@ -19,7 +19,7 @@ Result<wire::Truncate::Reply> serve(Call& call, const wire::Truncate& request) {
     operation.report(file);
     return {};
   };
-  const auto reply = TRY(Operation::run(call, request, cut));
+  auto reply = TRY(Operation::run(call, request, cut));
   if (!trimmed || !filesystem.require_trimmed(number)) filesystem.finish_trimming(number);
   // The client may now write over the rest of the last block, which a crash must not show as the
   // file's old contents.

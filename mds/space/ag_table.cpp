@@ -109,6 +109,7 @@ Status AgTable::rebuild(const Ag& ag, std::vector<AgExtent> used) {
 // From now on, a copy of a member that was made before this beat is not taken for it.
 Status AgTable::record_beats(Ag& ag, Result<uint64_t> (Heartbeat::*beat)()) {
   std::vector<uint64_t> counts;
+  counts.reserve(ag.heartbeats.size());
   for (const auto& heartbeat : ag.heartbeats) counts.push_back(TRY((*heartbeat.*beat)()));
   TRY(ag.device->flush());
   return transact(store_, [&](Transaction& transaction) -> Status {
