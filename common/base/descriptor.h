@@ -18,8 +18,7 @@ class Descriptor {
   }
   ~Descriptor() {
     // The analyzer thinks that a TRY which returns early destroys what it was to initialise.
-    if (number_ >= 0)
-      ::close(number_);  // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult)
+    if (number_ >= 0) ::close(number_);  // NOLINT(*.UndefinedBinaryOperatorResult)
   }
 
   [[nodiscard]] int get() const { return number_; }
