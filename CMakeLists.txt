@@ -53,6 +53,9 @@ add_subdirectory(ag-tools)
 configure_file(scripts/sanfs-local bin/sanfs-local COPYONLY)
 install(PROGRAMS scripts/sanfs-local TYPE BIN)
 
+add_executable(sanfs_load EXCLUDE_FROM_ALL tests/bench/load.cpp)
+target_link_libraries(sanfs_load PRIVATE mimalloc sanfs_core)
+
 if(SANFS_TESTS)
   add_subdirectory(tests)
 endif()

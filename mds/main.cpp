@@ -11,10 +11,13 @@
 
 DEFINE_string(listen, "0.0.0.0:7410", "HOST:PORT to serve on; port 0 picks a free one");
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
+DEFINE_string(cache, "512M", "SIZE of the memory for metadata and for leases, half each");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
 
 namespace sanfs::mds {
 namespace {
+
+constexpr uint64_t kSmallestCacheBytes = 16 * kMiB;
 
 // Clients on other hosts cannot use a wildcard, so the owner block names the host instead.
 std::string reachable_text(Address address, const Host& host) {
@@ -24,6 +27,10 @@ std::string reachable_text(Address address, const Host& host) {
 
 Result<int> run(const std::string& path, UringLoop& loop, World& world) {
   Address address = TRY(Address::parse(FLAGS_listen));
+  const uint64_t cache_bytes = TRY(parse_size(FLAGS_cache));
+  if (cache_bytes < kSmallestCacheBytes) {
+    return fail(EINVAL, "--cache needs at least {}", format_size(kSmallestCacheBytes));
+  }
   auto device = TRY(world.devices.open(path, Access::kWrite));
   const Label label = TRY(read_metadata_label(*device, Access::kWrite));
   TRY(require_no_owner(loop, *device, label));
@@ -33,10 +40,11 @@ Result<int> run(const std::string& path, UringLoop& loop, World& world) {
   const StopSignals signals(loop, [&] { listener->close(); });
 
   log::as_server();
-  const auto filesystem = TRY(
-      Filesystem::open(world, std::move(device), {.address = reachable_text(address, world.host)}));
+  const auto filesystem = TRY(Filesystem::open(world, std::move(device),
+                                               {.address = reachable_text(address, world.host),
+                                                .cache_pages = cache_bytes / 2 / sizeof(Page)}));
   log::info("serving '{}' on {}", master.name.get(), address.text());
-  TRY(Server(world, *filesystem, *listener).run());
+  TRY(Server(world, *filesystem, *listener, {.lease_bytes = cache_bytes / 2}).run());
   log::info("stopped cleanly");
   return 0;
 }
@@ -47,7 +55,7 @@ Result<int> run(const std::string& path, UringLoop& loop, World& world) {
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "sanfs-mds",
-      .synopsis = "DEVICE [--listen HOST:PORT] [--devices GLOB,...] [--key FILE]",
+      .synopsis = "DEVICE [--listen HOST:PORT] [--devices GLOB,...] [--key FILE] [--cache SIZE]",
       .description =
           "Serves the filesystem whose metadata is on DEVICE, until SIGTERM.\n\n"
           "example: sanfs-mds /dev/sdb --listen 0.0.0.0:7410",

@@ -4,11 +4,12 @@
 
 namespace sanfs::mds {
 
-Server::Server(World& world, Filesystem& filesystem, Listener& listener)
+Server::Server(World& world, Filesystem& filesystem, Listener& listener, const Options& options)
     : listener_(listener),
-      leases_(world.loop,
+      leases_(world.loop, options.lease_bytes,
               {.recall = [this](ClientId to, const auto& recall) { clients_.notify(to, recall); },
-               .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); }}),
+               .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); },
+               .shed = [this](ClientId to, const auto& shed) { clients_.notify(to, shed); }}),
       reaper_(world.loop, filesystem, leases_),
       clients_(world, filesystem, leases_, reaper_),
       services_{world, filesystem, leases_, locks_, reaper_, clients_},

@@ -7,7 +7,11 @@ namespace sanfs::mds {
 // Joins the parts of the metadata server, and runs them from start to stop.
 class Server {
  public:
-  Server(World& world, Filesystem& filesystem, Listener& listener);
+  struct Options {
+    uint64_t lease_bytes = 256 * kMiB;
+  };
+
+  Server(World& world, Filesystem& filesystem, Listener& listener, const Options& options);
 
   // Serves until the listener is closed, lets the clients write out what they hold, and closes the
   // filesystem. Ends early if the metadata device fails.

@@ -96,6 +96,7 @@ class InodeCheck {
       if (inode.form == FileForm::kSpilledExtents) ++spilled_extents_;
     }));
     report_.file_blocks += blocks;
+    if (inode.attributes.is_file() && !inode.head.empty()) ++blocks;
     if (blocks == inode.attributes.blocks) return {};
     return fail(EIO, "{} has {} blocks, but counts {}", name(), blocks, inode.attributes.blocks);
   }

@@ -11,7 +11,6 @@ constexpr Duration kSendDelay = 50ms;
 constexpr uint64_t kMostUnconfirmedChanges = 65536;
 
 constexpr uint64_t kFewestCredits = 64;
-constexpr uint64_t kMostCredits = 4096;
 constexpr Duration kDelayAfterRefusal = 1s;
 
 }  // namespace
@@ -45,7 +44,7 @@ void ChangeLog::get_credits() {
   for (uint64_t index = 0; index < reply.count(); ++index) {
     credits_.push_back(InodeNumber{reply.first() + index});
   }
-  credits_wanted_ = std::clamp(2 * reply.count(), kFewestCredits, kMostCredits);
+  credits_wanted_ = std::clamp(2 * reply.count(), kFewestCredits, kMostCreditsPerRequest);
   credit_delay_ = reply.count() < kFewestCredits ? kDelayAfterRefusal : 0ns;
 }
 

@@ -30,6 +30,8 @@ struct DirectoryCache {
   uint64_t misses = 0;
   bool fetched_ahead = false;                // To its end.
   std::optional<uint64_t> leased_until = 0;  // For removal. Empty once that has reached the end.
+  InodeNumber last_missed{};  // By a program that may be going through them in the order of making,
+  uint32_t successors = 0;    // and how many were fetched after it.
   std::unordered_set<std::string> absent;
   std::shared_ptr<const Page> last_page;
 };
@@ -43,6 +45,11 @@ struct Inode {
 
   [[nodiscard]] bool holds(Lease wanted) const {
     return recall == Recall::kNone && !wanted_alone && holding.lease >= wanted;
+  }
+
+  // Whether other clients have taken it away that many times, once or twice, since then.
+  [[nodiscard]] bool was_recalled(size_t times, Instant since) const {
+    return recalled_at.at(times - 1) > since;
   }
 
   // Whether its mode, owner and extended attributes are sure to be current.
@@ -78,9 +85,8 @@ struct Inode {
   Recall recall = Recall::kNone;
   Instant granted_at;
   Instant active_at;
-  Instant recalled_at = Instant::min();
-  Instant recalled_before_at = Instant::min();
-  size_t users = 0;  // A recall waits for these.
+  std::array<Instant, 2> recalled_at{Instant::min(), Instant::min()};  // The latest first.
+  size_t users = 0;                                                    // A recall waits for these.
   bool wanted_alone = false;
   bool used_alone = false;
   Condition became_usable;

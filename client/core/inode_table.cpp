@@ -7,6 +7,7 @@ constexpr Duration kKeepTime = 20s;
 constexpr Duration kSweepInterval = 1s;
 constexpr size_t kMostReleasesAtOnce = 512;
 constexpr Duration kPause = 1ms;
+constexpr Duration kSheddingTime = 2s;
 constexpr size_t kMostStaleHashes = 16384;
 constexpr size_t kMostAbsentNames = 1024;  // For each directory.
 
@@ -217,7 +218,17 @@ void InodeTable::let_go_later(Inode& inode) {
   const bool queued = inode.idle_since != Instant();
   inode.idle_since = path_.loop.now();
   if (!queued) idle_.emplace_back(inode.idle_since, inode.number);
-  releaser_.schedule(inodes_.size() > capacity ? kPause : kSweepInterval);
+  releaser_.schedule(is_overfull() ? kPause : kSweepInterval);
+}
+
+void InodeTable::shed(size_t keep) {
+  allowance_ = keep;
+  allowance_ends_ = path_.loop.now() + kSheddingTime;
+  releaser_.schedule();
+}
+
+bool InodeTable::is_overfull() const {
+  return size() > capacity || (size() > allowance_ && path_.loop.now() < allowance_ends_);
 }
 
 void InodeTable::release_unwanted() {
@@ -235,9 +246,7 @@ void InodeTable::release_unwanted() {
 void InodeTable::release_idle() {
   const std::scoped_lock lock(releasing_);
   const Instant now = path_.loop.now();
-  const auto is_due = [&](Instant since) {
-    return since + kKeepTime <= now || inodes_.size() > capacity;
-  };
+  const auto is_due = [&](Instant since) { return since + kKeepTime <= now || is_overfull(); };
   for (size_t left = std::min(idle_.size(), kMostReleasesAtOnce);
        left > 0 && is_due(idle_.front().first); --left) {
     const auto [queued_at, number] = idle_.front();

@@ -42,6 +42,9 @@ class InodeTable {
 
   // Past this many, the inodes that have been idle longest go at once.
   size_t capacity = kDefaultCapacity;
+  // Lowers that for a while.
+  void shed(size_t keep);
+  [[nodiscard]] size_t size() const { return inodes_.size(); }
 
   // Null if it is not here.
   Inode* find(InodeNumber number);
@@ -92,6 +95,7 @@ class InodeTable {
   void unbind(const Name& name);
   void on_idle(Inode& inode);
   void let_go_later(Inode& inode);
+  [[nodiscard]] bool is_overfull() const;
   void release_idle();
   [[nodiscard]] bool is_at_rest(const Inode& inode) const;
   void evict(Inode& inode);
@@ -102,6 +106,8 @@ class InodeTable {
   std::unordered_map<Name, Inode*, NameHash> names_;
   std::deque<std::pair<Instant, InodeNumber>> idle_;  // Oldest first. Some are in use again.
   std::deque<InodeNumber> unwanted_;
+  size_t allowance_ = 0;
+  Instant allowance_ends_;
   Mutex releasing_;
   Chore releaser_;
 };

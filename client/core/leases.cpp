@@ -96,7 +96,7 @@ void Leases::on_recall(const wire::Recall& recall) {
 // Clients that all want the same thing get far more done in turns than one operation at a time.
 void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
   Loop& loop = path_.loop;
-  if (inode.recalled_at < loop.now() - kContendedTime) return;
+  if (!inode.was_recalled(1, loop.now() - kContendedTime)) return;
   const Instant end = inode.granted_at + tenure;
   while (loop.now() < end && (inode.users > 0 || loop.now() < inode.active_at + kLongestPause)) {
     loop.sleep(kLongestPause);
@@ -106,8 +106,7 @@ void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
 void Leases::give_up(Inode& inode, Limit limit) {
   inode.recall = Inode::Recall::kDraining;
   const Instant now = path_.loop.now();
-  if (limit.lease < Lease::kShared)
-    inode.recalled_before_at = std::exchange(inode.recalled_at, now);
+  if (limit.lease < Lease::kShared) inode.recalled_at = {now, inode.recalled_at.front()};
   if (inode.read_at) access_times_.send();
   Portion& taken = limit.taken;
   if (inode.data && inode.holding.against(taken.writing).overlaps(taken.range)) {
@@ -138,7 +137,8 @@ Status Leases::stop_using_data(Inode& file, Portion taken) {
   file.recall = Inode::Recall::kClosing;
   use_ended_.wait([&] { return file.users == 0; });
   Status committed;
-  if (file.holding.writable.overlaps(taken.range)) committed = write_behind_.commit(file, false);
+  if (file.holding.writable.overlaps(taken.range))
+    committed = write_behind_.commit_for_another(file);
   file.data->settle();
   file.data->return_spare_space();
   return committed;

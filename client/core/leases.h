@@ -28,6 +28,8 @@ class UpperCache {
   // Returns when it holds no change.
   virtual void write_back_all() = 0;
 
+  // Starts to let go of all but this many inodes.
+  virtual void shed(size_t keep) = 0;
   // The server is gone. Does not wait.
   virtual void distrust_all() = 0;
 

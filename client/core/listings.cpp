@@ -11,6 +11,7 @@ constexpr uint64_t kSmallDirectoryEntries = 64;
 constexpr uint64_t kRemovalsOfAStreak = 16;
 constexpr Duration kLongestPauseInStreak = 100ms;
 constexpr Duration kContendedTime = 200ms;
+constexpr uint32_t kFewestSuccessors = 8;
 
 DirectoryCache* cache_of(Inode& directory) {
   return directory.holds(Lease::kShared) ? directory.directory.get() : nullptr;
@@ -67,24 +68,49 @@ bool Listings::is_removing() const {
   return removals_ >= kRemovalsOfAStreak && path_.loop.now() < removed_at_ + kLongestPauseInStreak;
 }
 
+// A program that does not follow a listing often takes files in the order in which they were made.
+bool Listings::fetch_successors(Inode& directory, InodeNumber missed) {
+  DirectoryCache* cache = directory.directory.get();
+  if (cache == nullptr) return false;
+  const uint64_t step = raw(missed) - raw(std::exchange(cache->last_missed, missed));
+  if (step == 0) return false;
+  const bool in_order = step <= cache->successors + kFewestSuccessors;
+  cache->successors =
+      in_order ? std::clamp(2 * cache->successors, kFewestSuccessors, kEntriesPerPage) : 0;
+  if (!in_order) return false;
+  wire::ReadSuccessors request;
+  request.set_directory(raw(directory.number));
+  request.set_after(raw(missed) - 1);
+  request.set_count(cache->successors);
+  request.set_for_removal(is_removing());
+  const bool fetched = path_.server.call(request).has_value();
+  if (request.for_removal()) removed_at_ = path_.loop.now();
+  return fetched;
+}
+
 bool Listings::fetch_for_lookups(Inode& directory) {
   if (is_removing()) return fetch_for_removals(directory);
   DirectoryCache* cache = cache_of(directory);
-  if (cache == nullptr) return false;
+  if (cache == nullptr || cache->successors > 0) return false;
   const uint64_t entries = directory.entry_count;
   uint64_t patience = entries <= kSmallDirectoryEntries ? kMissesPerSmallDirectory : kMissesPerPage;
   // What was fetched did not stay, so another pass must be paid for first.
   if (cache->fetched_ahead) patience += entries / 2;
-  if (++cache->misses < patience || (cache->complete && entries > inodes_.capacity)) return false;
+  // Of a directory that the cache cannot hold, a listing only tells which names are absent.
+  if (entries > inodes_.capacity && (cache->complete || cache->absent.size() < kMissesPerPage))
+    return false;
+  if (++cache->misses < patience) return false;
   cache->misses = 0;
   return fetch(directory, cache->listed_until).has_value();
 }
 
 bool Listings::fetch_for_removals(Inode& directory) {
   DirectoryCache* cache = cache_of(directory);
-  if (cache == nullptr || !cache->leased_until || !is_removing()) return false;
+  if (cache == nullptr || !cache->leased_until || !is_removing() || cache->successors > 0 ||
+      directory.entry_count > inodes_.capacity)
+    return false;
   // Clients that remove side by side would only take each other's. They do better to hold nothing.
-  if (directory.recalled_before_at > path_.loop.now() - kContendedTime) {
+  if (directory.was_recalled(2, path_.loop.now() - kContendedTime)) {
     cache->leased_until.reset();
     inodes_.release_idle_in(directory.number);
     return false;

@@ -23,6 +23,8 @@ class Listings {
   // A lookup or a removal is about to go to the server. True if these have fetched anything.
   bool fetch_for_lookups(Inode& directory);
   bool fetch_for_removals(Inode& directory);
+  // The lease on `missed` has been wanting.
+  bool fetch_successors(Inode& directory, InodeNumber missed);
 
  private:
   Result<Page> fetch(Inode& directory, uint64_t after);

@@ -23,12 +23,19 @@ Result<Pin> Namespace::lookup(Inode& directory, const std::string& name) {
     if (!may_fetch || !listings_.fetch_for_lookups(directory)) break;
   }
   directory.active_at = loop_.now();
+  Pin found = TRY(lookup_at_server(key));
+  if (!listings_.fetch_successors(directory, found->number)) return found;
+  if (inodes_.find(key) == &*found && found->holds(Lease::kShared)) return found;
+  return lookup_at_server(key);
+}
+
+Result<Pin> Namespace::lookup_at_server(const Name& name) {
   wire::Lookup request;
-  to_wire(key, request.mutable_name());
+  to_wire(name, request.mutable_name());
   if (listings_.is_removing()) {
     request.set_for_removal(true);
     if (TRY(server_.call(request)).inode() == 0) return fail(ENOENT);
-    Inode* offered = inodes_.find(key);
+    Inode* offered = inodes_.find(name);
     if (offered != nullptr && offered->holds(Lease::kShared)) return inodes_.pin(*offered);
     request.set_for_removal(false);
   }
@@ -71,6 +78,12 @@ Status Namespace::remove(Inode& directory, const std::string& name, bool is_dire
     listings_.note_removal();
   };
   if (delegation_.remove(directory, request)) return {};
+  const Inode* victim = inodes_.find({directory.number, name});
+  if (victim != nullptr && victim->holding.lease < Lease::kSole && listings_.is_removing() &&
+      listings_.fetch_successors(directory, victim->number) &&
+      delegation_.remove(directory, request)) {
+    return {};
+  }
   if (listings_.fetch_for_removals(directory) && delegation_.remove(directory, request)) return {};
   const AtServer at_server(directory);
   TRY(server_.call(request));

@@ -50,6 +50,7 @@ class Namespace {
               absl::FunctionRef<bool(const DirectoryEntry&)> visit);
 
  private:
+  Result<Pin> lookup_at_server(const Name& name);
   Status commit_replacement(Inode& file);
 
   Loop& loop_;

@@ -80,6 +80,9 @@ Status Session::on_notice(const Frame& frame) {
     case MessageKind::kLogDurable:
       log_.on_durable(TRY(frame.parse<wire::LogDurable>()).last_number());
       return {};
+    case MessageKind::kShed:
+      shed(TRY(frame.parse<wire::Shed>()).keep());
+      return {};
     case MessageKind::kRecallSpace:
       answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] { return_space(); });
       return {};
@@ -127,6 +130,11 @@ void Session::return_space() {
   inodes.release_unwanted();
   write_behind.return_spare_space();
   path.space.give_back();
+}
+
+void Session::shed(size_t keep) {
+  if (UpperCache* cache = leases.upper_cache()) cache->shed(keep);
+  inodes.shed(keep);
 }
 
 }  // namespace sanfs::client

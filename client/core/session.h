@@ -44,6 +44,7 @@ class Session final : Caller::Observer {
   void on_disconnect(const Error& why) override;
   void before_sending() override { log_.send(); }
   void return_space();
+  void shed(size_t keep);
   void answer(uint64_t ticket, Task errand);
 
   Pin root_;

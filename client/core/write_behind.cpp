@@ -64,8 +64,16 @@ Status WriteBehind::commit(Inode& inode, bool durable) {
   return commit_files(path_, {&file, file == nullptr ? 0U : 1U}, durable);
 }
 
-Status WriteBehind::commit_all() {
-  const std::vector<Pin> pins = pin_active();
+Status WriteBehind::commit_for_another(Inode& file) {
+  if (file.writing_handles == 0 && file.data->has_changes()) {
+    std::vector<Pin> finished = pin_active();
+    std::erase_if(finished, [](const Pin& other) { return other->writing_handles > 0; });
+    std::ignore = commit(finished);  // A file whose commit fails keeps its changes.
+  }
+  return commit(file, false);
+}
+
+Status WriteBehind::commit(const std::vector<Pin>& pins) {
   Status outcome;
   std::vector<FileData*> batch;
   for (const Pin& pin : pins) {

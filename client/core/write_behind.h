@@ -15,7 +15,9 @@ class WriteBehind {
   void make_room();
 
   Status commit(Inode& inode, bool durable);
-  Status commit_all();
+  Status commit_all() { return commit(pin_active()); }
+  // A client that wants one finished file is likely to want the others, which can share its flush.
+  Status commit_for_another(Inode& file);
 
   // Makes all that this client has done durable. Fails if any of it is lost on the way.
   Status sync_all();
@@ -25,6 +27,7 @@ class WriteBehind {
 
  private:
   std::vector<Pin> pin_active();
+  Status commit(const std::vector<Pin>& pins);
   void write_back_all();
 
   DataPath& path_;

@@ -49,6 +49,7 @@ Status send(Caller& server, std::vector<Part> parts, bool durable) {
     file.set_inode(raw(pending->file->inode()));
     to_wire({pending->changes.size, 0, pending->file->progress().modified},
             file.mutable_progress());
+    if (pending->changes.head) file.set_head(*pending->changes.head);
     for (const Extent& extent : extents) to_wire(extent, file.add_extents());
   }
   const auto reply = server.call(request);
@@ -66,18 +67,23 @@ Status send(Caller& server, std::vector<Part> parts, bool durable) {
   return {};
 }
 
-Status commit_beside_data(DataPath& path, Pending& pending) {
+Status commit_overwrites(DataPath& path, Pending& pending) {
+  FileData& file = *pending.file;
+  auto store = [&file, changes = pending.changes]() mutable {
+    std::ignore = file.write_back();
+    return file.make_durable(changes);
+  };
+  if (file.is_synced_but_for_overwrites()) return store();
   Status stored;
   TaskGroup storing(path.loop);
-  storing.spawn([&, changes = pending.changes]() mutable {
-    std::ignore = pending.file->write_back();
-    stored = pending.file->make_durable(changes);
-  });
+  storing.spawn([&] { stored = store(); });
+  const FileData::Synced synced{path.server.count_messages() + 1, pending.changes.modified};
   const Status sent = send(path.server, {{&pending, {}, false}}, true);
   storing.join();
   TRY(sent);
   TRY(pending.status);
-  if (stored) pending.file->end_commit(pending.changes);
+  file.note_synced(synced);
+  if (stored) file.end_commit(pending.changes);
   return stored;
 }
 
@@ -90,19 +96,31 @@ Status commit_files(DataPath& path, std::span<FileData* const> files, bool durab
     if (file->has_changes()) batch.push_back({file, std::move(lock), file->begin_commit()});
   }
   // An overwrite shows nothing new, so the server need not wait for it.
-  if (durable && batch.size() == 1 && batch.front().file->only_overwrites()) {
-    return commit_beside_data(path, batch.front());
+  if (durable && batch.size() == 1 && batch.front().file->only_overwrites() &&
+      !batch.front().changes.head) {
+    return commit_overwrites(path, batch.front());
   }
   // What could not be written is noted as lost, and must not hold up the rest of its file.
-  std::ignore =
-      for_each_at_once(path.loop, batch, [](Pending& it) { return it.file->write_back(); });
-  std::ignore = for_each_at_once(
-      path.loop, batch, [](Pending& it) { return it.status = it.file->make_durable(it.changes); });
+  std::ignore = for_each_at_once(path.loop, batch, [](Pending& it) {
+    return it.changes.head ? Status() : it.file->write_back();
+  });
+  std::ignore = for_each_at_once(path.loop, batch, [](Pending& it) {
+    return it.changes.head ? Status() : it.status = it.file->make_durable(it.changes);
+  });
   const auto requests = gather_requests(batch);
   for (const auto& parts : requests)
     TRY(send(path.server, parts, durable && &parts == &requests.back()));
-  for (const Pending& pending : batch) TRY(pending.status);
-  return {};
+  std::vector<FileData*> refused;
+  Status outcome;
+  for (const Pending& pending : std::exchange(batch, {})) {
+    if (!pending.status && pending.status.error().code == ENOSPC && pending.changes.head) {
+      refused.emplace_back(pending.file)->stop_using_head();
+    } else if (outcome) {
+      outcome = pending.status;
+    }
+  }
+  if (!refused.empty()) TRY(commit_files(path, refused, durable));
+  return outcome;
 }
 
 }  // namespace sanfs::client

@@ -10,7 +10,9 @@ namespace sanfs::client {
 namespace {
 
 // Dirty bytes go to the devices in aligned units of this size, one large buffer's worth.
-constexpr uint64_t kUnitBytes = kMiB;
+constexpr uint64_t kUnitBytes = Portion::kUnitBytes;
+// A local disk's times are no finer, so a change within it is no reason to flush its journal.
+constexpr uint32_t kClockTickNanoseconds = 4'000'000;
 
 BlockRange unit_blocks(uint64_t unit) {
   return blocks_of(ByteRange::of(FileOffset(unit * kUnitBytes), kUnitBytes));
@@ -222,6 +224,38 @@ Status FileData::write_back_unit(BlockRange blocks) {
   tail_is_unsafe_ = !written;
   if (tail_is_unsafe_) std::ranges::for_each(dirty_.gaps(tail), [&](auto gap) { put_zeros(gap); });
   return written;
+}
+
+FileData::Changes FileData::begin_commit() {
+  Changes changes{change_count_, size_.value, modified_};
+  if (size_.value <= kInlineBytes && !dirty_.empty() && layout_.has_no_blocks() &&
+      io_lock_.idle() && may_use_head_) {
+    std::string& head = changes.head.emplace(layout_.head());
+    head.resize(size_.value);
+    for (const auto& [range, bytes] : dirty_.find()) {
+      head.replace(range.begin.value, range.length(), as_text(bytes.first(range.length())));
+    }
+  }
+  return changes;
+}
+
+// The bytes of a head stay dirty until now, and keep their block, in case the server has no room.
+void FileData::end_commit(const Changes& changes) {
+  committed_count_ = changes.count;
+  if (!changes.head) return;
+  layout_.set_head(*changes.head);
+  if (has_changes()) return;
+  dirty_.clear();
+  return_spare_space();
+}
+
+bool FileData::is_synced_but_for_overwrites() const {
+  const auto tick_of = [](std::optional<Timestamp> time) {
+    if (time) time->nanoseconds /= kClockTickNanoseconds;
+    return time;
+  };
+  return synced_ && tick_of(synced_->modified) == tick_of(modified_) &&
+         synced_->messages == path_.server.count_messages();
 }
 
 Status FileData::make_durable(Changes& changes) {

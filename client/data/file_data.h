@@ -20,6 +20,8 @@ class FileData {
   struct Changes {
     uint64_t count = 0;
     uint64_t size = 0;
+    std::optional<Timestamp> modified;
+    std::optional<std::string> head;  // All of a tiny file, which then needs no writing back.
     std::vector<Extent> extents;
   };
 
@@ -78,10 +80,19 @@ class FileData {
 
   // The steps of a commit, in order, under `committing`.
   Mutex& committing() { return committing_; }
-  [[nodiscard]] Changes begin_commit() const { return {change_count_, size_.value}; }
+  Changes begin_commit();
   Status make_durable(Changes& changes);
   void mark_committed(uint64_t size, std::span<const Extent> extents);
-  void end_commit(const Changes& changes) { committed_count_ = changes.count; }
+  void end_commit(const Changes& changes);
+  void stop_using_head() { may_use_head_ = false; }
+
+  // If a durable commit was this client's last word to the server, another adds nothing for now.
+  struct Synced {
+    uint64_t messages = 0;
+    std::optional<Timestamp> modified;
+  };
+  void note_synced(Synced synced) { synced_ = synced; }
+  [[nodiscard]] bool is_synced_but_for_overwrites() const;
 
   void return_spare_space();
 
@@ -118,6 +129,8 @@ class FileData {
   FileOffset committed_size_;
   bool tail_is_unsafe_ = false;  // The zeros that follow the committed size could not be written.
   std::optional<Timestamp> modified_;
+  std::optional<Synced> synced_;
+  bool may_use_head_ = true;
   uint64_t version_ = 0;
   uint64_t change_count_ = 0;
   uint64_t committed_count_ = 0;

@@ -7,6 +7,7 @@ namespace {
 
 // For the whole file.
 constexpr uint64_t kMostPlannedBlocks = 256 * kMiB / kBlockBytes;
+constexpr auto kFirstBlock = LayoutRange::of({}, 1);
 
 }  // namespace
 
@@ -29,6 +30,7 @@ void FileLayout::learn(const wire::Layout& layout, LayoutBlock from, const ByteR
           .assign(range, extent.location + (range.begin - extent.range.begin));
     }
   }
+  if (news.overlaps(kFirstBlock)) head_ = layout.head();
   for (const auto& piece : news.find()) known_.assign(piece.range);
 }
 
@@ -75,7 +77,8 @@ Result<LayoutBlock> FileLayout::seek_in_column(LayoutRange range, bool mapped) {
   while (!range.empty()) {
     const LayoutBlock at = range.begin;
     if (known_.piece_around(at).empty()) TRY(fetch_from(at));
-    const LayoutRange other = mapped ? mapped_.gap_around(at) : mapped_.piece_around(at);
+    LayoutRange other = mapped ? mapped_.gap_around(at) : mapped_.piece_around(at);
+    if (at == kFirstBlock.begin && !head_.empty()) other = mapped ? LayoutRange() : kFirstBlock;
     if (other.empty()) break;
     range.begin = std::min(other.end, known_.piece_around(at).end);
   }
@@ -210,6 +213,7 @@ void FileLayout::erase(LayoutRange range) {
 }
 
 void FileLayout::cut(uint64_t size_bytes) {
+  if (size_bytes < head_.size()) head_.resize(size_bytes);
   for (const LayoutRange part : striping_.parts(ByteRange::from(FileOffset(size_bytes)))) {
     erase(part);
     known_.assign(part);
@@ -217,6 +221,7 @@ void FileLayout::cut(uint64_t size_bytes) {
 }
 
 void FileLayout::forget(ByteRange bytes) {
+  if (bytes.begin == FileOffset()) head_.clear();
   for (const LayoutRange part : striping_.parts(bytes)) {
     erase(part);
     known_.erase(part);

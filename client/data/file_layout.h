@@ -6,6 +6,9 @@
 // server, so no one sees what a block held before. An *unwritten* block is one that the file owns
 // already, and so it goes straight to being mapped.
 //
+// Until the first block is mapped, it reads as the *head*, which the server keeps in the file's
+// record. That is all that a tiny file has.
+//
 // Only what lies under a lease is known, since others may change the rest.
 #pragma once
 
@@ -36,6 +39,11 @@ class FileLayout {
   // These need the blocks to be known.
   [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const;
   [[nodiscard]] std::vector<Run> writable(BlockRange blocks) const;
+  [[nodiscard]] const std::string& head() const { return head_; }
+  void set_head(std::string bytes) { head_ = std::move(bytes); }
+  [[nodiscard]] bool has_no_blocks() const {
+    return knows_all() && mapped_.empty() && unwritten_.empty();
+  }
 
   // The first byte of `bytes` whose block is mapped, or is not. Its end if there is none.
   Result<FileOffset> seek(ByteRange bytes, bool mapped);
@@ -93,6 +101,7 @@ class FileLayout {
   const Holding& holding_;
   Striping striping_;
   RangeMap<LayoutBlock> known_;
+  std::string head_;
   Places planned_;
   Places promised_;
   Places mapped_;

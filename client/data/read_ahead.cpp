@@ -7,6 +7,9 @@ constexpr uint64_t kChunkBytes = Portion::kUnitBytes;  // So none reaches past a
 constexpr uint64_t kWindowBytes = 8 * kMiB;
 constexpr uint64_t kShortestStreakBytes = 128 * kKiB;
 constexpr Duration kKeepTime = 1s;
+// It costs less to read what a program steps over, if that is not much more than it reads.
+constexpr uint64_t kLongestStepBytes = 256 * kKiB;
+constexpr uint64_t kLongestStepInReads = 3;
 
 }  // namespace
 
@@ -16,7 +19,8 @@ ReadAhead::ReadAhead(DataPath& path, FileData& file)
 Result<std::vector<Slice>> ReadAhead::read(ByteRange range) {
   range.end = std::min(range.end, file_.size());
   if (range.empty()) return std::vector<Slice>();
-  if (range.begin != next_ || version_ != file_.version()) {
+  const uint64_t longest_step = std::min(kLongestStepBytes, kLongestStepInReads * range.length());
+  if (range.begin < next_ || range.begin > next_ + longest_step || version_ != file_.version()) {
     chunks_.clear();
     streak_bytes_ = 0;
     version_ = file_.version();
@@ -26,6 +30,7 @@ Result<std::vector<Slice>> ReadAhead::read(ByteRange range) {
   next_ = range.end;
   if (!streaming) return std::vector{TRY(file_.read(range))};
 
+  while (!chunks_.empty() && chunks_.front()->range.end <= range.begin) chunks_.pop_front();
   fetch({chunks_.empty() ? range.begin : chunks_.back()->range.end, range.end});
   fetch_beyond(range.end);
   std::vector<std::shared_ptr<Chunk>> needed;

@@ -6,8 +6,8 @@
 
 namespace sanfs::client {
 
-// Serves one open file's reads. While they follow each other, it keeps the devices busy with what
-// comes next: twice as much as has been read in a row, up to a window.
+// Serves one open file's reads. While they follow each other, or nearly, it keeps the devices busy
+// with what comes next: twice as much as has been read in a row, up to a window.
 class ReadAhead {
  public:
   ReadAhead(DataPath& path, FileData& file);

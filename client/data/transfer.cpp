@@ -5,9 +5,6 @@
 namespace sanfs::client {
 namespace {
 
-// For less than this, one more write to the device costs more than a copy does.
-constexpr uint64_t kSmallestUncopiedBytes = 64 * kKiB;
-
 constexpr size_t kFewestStridedPieces = 4;
 constexpr uint64_t kWidestStride = 4;  // In pieces.
 
@@ -41,7 +38,7 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
     const BlockRange whole = blocks_within(range);
     if (whole.empty()) continue;
     const Buffer start = buffer + (bytes_of(whole).begin - range.begin);
-    const uint64_t enough = std::min(kSmallestUncopiedBytes, dirty.total_length());
+    const uint64_t enough = std::min(WriteGatherer::kSmallBytes, dirty.total_length());
     if (!start.block_aligned() || bytes_of(whole).length() < enough) continue;
     transfers.push_back({whole, start});
     gathered.erase(whole);
@@ -87,6 +84,9 @@ Status read_blocks(DataPath& path, FileLayout& layout, BlockRange blocks, const 
     filled = run.blocks.end;
   }
   zero_up_to(blocks.end);
+  if (blocks.begin == FileBlock() && (runs.empty() || runs.front().blocks.begin != blocks.begin)) {
+    std::ranges::copy(text_bytes(layout.head()), into.data());
+  }
   return for_each_at_once(path.loop, runs, [&](const FileLayout::Run& run) {
     return path.ags.read(run.location, part_of(into, blocks, run.blocks));
   });

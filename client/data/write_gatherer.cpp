@@ -1,12 +1,6 @@
 #include "client/data/write_gatherer.h"
 
 namespace sanfs::client {
-namespace {
-
-// For less than this, one more write to the device costs more than a copy does.
-constexpr size_t kSmallBytes = 64 * kKiB;
-
-}  // namespace
 
 Status WriteGatherer::write(BlockDevice& device, BlockAddress address, Bytes from) {
   if (from.size() >= kSmallBytes) return device.write(address, from);

@@ -9,6 +9,8 @@ namespace sanfs::client {
 // writes of one turn of the loop that are neighbours on the device.
 class WriteGatherer {
  public:
+  // For less than this, one more write to the device costs more than a copy does.
+  static constexpr size_t kSmallBytes = 64 * kKiB;
   WriteGatherer(Loop& loop, BufferPool& buffers) : loop_(loop), buffers_(buffers) {}
 
   Status write(BlockDevice& device, BlockAddress address, Bytes from);

@@ -73,12 +73,12 @@ fuse_entry_param KernelCaches::give(Inode& directory, const std::string& name, I
   if (known.lookups++ == 0) {
     known.pin = session_.inodes.pin(inode);
     known.place = by_age_.insert(by_age_.end(), id_of(inode.number));
-    if (++given_since_pruning_ == kPruningInterval) prune_oldest();
+    if (++given_since_pruning_ == kPruningInterval) keep_within_capacity();
   }
   by_age_.splice(by_age_.end(), by_age_, known.place);
   const Instant now = notifier_.loop.now();
   const bool keeps_name = inode.holds(Lease::kNamed) && directory.holds(Lease::kShared) &&
-                          directory.recalled_before_at < now - kContendedTime &&
+                          !directory.was_recalled(2, now - kContendedTime) &&
                           session_.inodes.find({directory.number, name}) == &inode;
   if (keeps_name) known.names_expire = now + kTimeout + kTimeoutSlack;
   return {.ino = id_of(inode.number),
@@ -119,9 +119,16 @@ void KernelCaches::forget(fuse_ino_t id, uint64_t count) {
 
 // What the kernel remembers we must, and left to itself it forgets only when memory runs short. It
 // passes over what is in use, so it is asked for more than it has been given.
-void KernelCaches::prune_oldest() {
+void KernelCaches::keep_within_capacity() {
   given_since_pruning_ = 0;
-  if (known_.size() < session_.inodes.capacity - (session_.inodes.capacity / 8)) return;
+  if (known_.size() >= session_.inodes.capacity - (session_.inodes.capacity / 8)) prune_oldest();
+}
+
+void KernelCaches::shed(size_t keep) {
+  for (; keep < known_.size() && mounted_; keep += 2 * kPruningInterval) prune_oldest();
+}
+
+void KernelCaches::prune_oldest() {
   std::vector<fuse_ino_t> ids;
   while (ids.size() < 2 * kPruningInterval) {
     ids.push_back(by_age_.front());

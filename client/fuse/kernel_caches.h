@@ -50,6 +50,7 @@ class KernelCaches final : public UpperCache {
   void drop_data(const Inode& file, Portion taken) override;
   void drop_metadata(const Inode& inode, Lease keep) override;
   void write_back_all() override;
+  void shed(size_t keep) override;
   void distrust_all() override;
   void catch_up() override { pump_.catch_up(); }
 
@@ -71,6 +72,7 @@ class KernelCaches final : public UpperCache {
   };
 
   [[nodiscard]] fuse_ino_t id_of(InodeNumber number) const;
+  void keep_within_capacity();
   void prune_oldest();
   void drop_names(std::vector<Name> names, Instant expiry);
 

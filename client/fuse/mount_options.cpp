@@ -21,9 +21,8 @@ constexpr auto kKernelOptions = std::to_array<std::string_view>(
      "nodev", "noexec", "nosuid", "ro", "rw", "suid", "sync"});
 
 // These speak to mount(8) or to systemd, or ask for what is so anyway.
-constexpr auto kIgnoredOptions =
-    std::to_array<std::string_view>({"_netdev", "auto", "defaults", "noauto", "nodiratime",
-                                     "nofail", "nouser", "relatime", "user", "users"});
+constexpr auto kIgnoredOptions = std::to_array<std::string_view>(
+    {"_netdev", "auto", "defaults", "noauto", "nofail", "nouser", "user", "users"});
 
 bool is_among(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -53,7 +52,13 @@ Status apply(const std::string& option, MountOptions& parsed) {
     // First, so that `nosuid` or `nodev` wins wherever mount(8) has put it.
     parsed.kernel_options.insert(parsed.kernel_options.begin(),
                                  option.substr(option.find('_') + 1));
+  } else if (option == "nodiratime") {
+    parsed.access_times.of_directories = false;
+  } else if (option == "relatime") {
+    return apply("atime", parsed);
   } else if (is_among(kKernelOptions, option)) {
+    if (option == "atime" || option == "noatime") parsed.access_times.of_files = option == "atime";
+    if (option == "ro" || option == "rw") parsed.read_only = option == "ro";
     parsed.kernel_options.push_back(option);
   } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
     return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
@@ -73,8 +78,6 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
       .servers = TRY(Address::parse_list(source.substr(0, path))),
       .directory = std::filesystem::path(source.substr(path + 1)).lexically_normal()};
 
-  bool keeps_times = true;
-  bool read_only = false;
   bool in_devices = false;  // Its patterns are separated by commas, as the options are.
   for (const std::string& option : split_list(options)) {
     const std::string value = option.substr(option.find('=') + 1);
@@ -84,12 +87,8 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
     } else {
       TRY(apply(option, parsed));
     }
-    if (option == "noatime" || option == "atime" || option == "relatime")
-      keeps_times = option != "noatime";
-    if (option == "ro" || option == "rw") read_only = option == "ro";
-    if (option == "nodiratime") parsed.access_times.of_directories = false;
   }
-  parsed.access_times.of_files = keeps_times && !read_only;
+  if (parsed.read_only) parsed.access_times.of_files = false;
   return parsed;
 }
 

@@ -12,6 +12,7 @@ struct MountOptions {
   std::vector<Address> servers;
   std::string directory;
   AccessTimes::Policy access_times;
+  bool read_only = false;
   size_t cached_inodes = InodeTable::kDefaultCapacity;
   uint64_t buffer_bytes = DataPath::kWriteBehindBytes + DataPath::kReadAheadBytes;
   Duration poll_time = UringLoop::kDefaultPollTime;

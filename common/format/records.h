@@ -86,18 +86,21 @@ struct StripingRecord {
 };
 
 enum class FileForm : uint8_t {
-  kExtents = 1,         // Up to kInlineExtents ExtentRecords follow.
+  kExtents = 1,         // They are in the record.
   kSpilledExtents = 2,  // They are all in the extent tree.
-  kBytes = 3,           // Up to kInlineBytes follow. The rest is a blob.
 };
+
 inline constexpr size_t kInlineExtents = 8;
 inline constexpr size_t kInlineBytes = 1024;
 
+// Followed by its ExtentRecords, and then by the head: up to kInlineBytes that begin a link's
+// target, or that stand in for a file's first block until that is written.
 struct FileRecord {
   StripingRecord striping;
   FileForm form{};
+  uint8_t extent_count = 0;
 };
-static_assert(sizeof(FileRecord) == 9);
+static_assert(sizeof(FileRecord) == 10);
 
 struct DirectoryRecord {
   StripingRecord striping;  // What new files inherit.

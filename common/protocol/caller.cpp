@@ -12,10 +12,15 @@ void Caller::close() {
   receiver_.join();
 }
 
+uint64_t Caller::count_messages() {
+  if (observer_ != nullptr) observer_->before_sending();
+  return messages_;
+}
+
 Status Caller::exchange(MessageKind kind, const google::protobuf::MessageLite& request,
                         google::protobuf::MessageLite& reply) {
   TRY(connected_);
-  if (observer_ != nullptr) observer_->before_sending();
+  messages_ = count_messages() + 1;
   Call call{this_fiber(), reply};
   calls_[++last_call_] = &call;
   channel_.send(kind, last_call_, request);

@@ -32,9 +32,12 @@ class Caller {
 
   template <class Notice>
   void notify(const Notice& notice) {
-    if (observer_ != nullptr) observer_->before_sending();
+    messages_ = count_messages() + 1;
     channel_.notify(notice);
   }
+
+  // How many have been sent, with any that the observer has been holding back.
+  uint64_t count_messages();
 
   // An error once the connection has ended.
   [[nodiscard]] const Status& connected() const { return connected_; }
@@ -58,6 +61,7 @@ class Caller {
   Observer* observer_;
   Status connected_;
   uint64_t last_call_ = 0;
+  uint64_t messages_ = 0;
   std::map<uint64_t, Call*> calls_;
   TaskGroup receiver_;
 };

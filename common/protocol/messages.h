@@ -30,7 +30,8 @@
   X(NoteReads, 22)               \
   X(SetLock, 23)                 \
   X(TestLock, 24)                \
-  X(GetCredits, 25)
+  X(GetCredits, 25)              \
+  X(ReadSuccessors, 26)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -52,7 +53,8 @@
   X(AgsChanged, 195)     \
   X(Stopping, 196)       \
   X(CatchUp, 197)        \
-  X(LogDurable, 198)
+  X(LogDurable, 198)     \
+  X(Shed, 199)
 // clang-format on
 
 #define SANFS_REQUESTS(X) SANFS_CLIENT_REQUESTS(X) SANFS_OPEN_REQUESTS(X)
@@ -78,5 +80,7 @@ SANFS_NOTICES(SANFS_KIND_OF)
 // Bounds on one Commit or GiveBack, which keep each a small transaction.
 inline constexpr int kMostCommitFiles = 64;
 inline constexpr int kMostExtentsPerRequest = 64;
+inline constexpr uint64_t kMostCreditsPerRequest = 4096;
+inline constexpr uint32_t kEntriesPerPage = 256;
 
 }  // namespace sanfs

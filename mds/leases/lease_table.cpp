@@ -9,102 +9,111 @@ constexpr size_t kMostAddedNames = 4096;
 // Shared among all who are waiting for an inode.
 constexpr Duration kLongestTenure = 20ms;
 
+constexpr Duration kSheddingInterval = 100ms;
+constexpr size_t kFewestKept = 1024;
+
 }  // namespace
 
-bool LeaseTable::Holder::is_in_the_way(const Limit& limit, const Turn* turn) const {
-  const bool has_reported = turn != nullptr && answered > turn->since_ticket_;
-  if (limit.if_convenient && (has_reported || is_lost)) return false;
-  return !holding.is_within(limit) || (limit.glimpse && is_writer() && !has_reported);
-}
+LeaseTable::LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks)
+    : loop_(loop),
+      most_holders_(memory_bytes / Holders::kBytesEach),
+      hooks_(std::move(hooks)),
+      shedder_(loop, [this] { shed(); }) {}
 
-std::span<const LeaseTable::Holder> LeaseTable::holders_of(InodeNumber inode) const {
-  const auto entry = entries_.find(inode);
-  if (entry == entries_.end()) return {};
-  return entry->second.holders;
+bool LeaseTable::is_in_the_way(const Holders::Map::value_type& held, const Limit& limit,
+                               const Turn* turn) const {
+  const auto& [key, holder] = held;
+  const bool has_reported = turn != nullptr && holder.rivalry().answered > turn->since_ticket_;
+  if (limit.if_convenient && (has_reported || lost_.contains(key.client))) return false;
+  return !holder.holding().is_within(limit) ||
+         (limit.glimpse && holder.is_writer() && !has_reported);
 }
 
 const Holding* LeaseTable::held_by(ClientId client, InodeNumber inode) const {
-  const auto holders = holders_of(inode);
-  const auto holder = std::ranges::find(holders, client, &Holder::client);
-  return holder == holders.end() ? nullptr : &holder->holding;
+  const Holder* holder = holders_.find({inode, client});
+  return holder == nullptr ? nullptr : &holder->holding();
 }
 
 bool LeaseTable::is_held(InodeNumber inode, std::optional<ClientId> ignoring) const {
-  return std::ranges::any_of(holders_of(inode),
-                             [&](const Holder& holder) { return holder.client != ignoring; });
+  const auto all = holders_.of(inode);
+  return std::any_of(all.begin(), all.end(),
+                     [&](const auto& held) { return held.first.client != ignoring; });
 }
 
 bool LeaseTable::admits(ClientId client, InodeNumber inode, const Limit& limit,
                         const Turn* turn) const {
-  const auto found = entries_.find(inode);
-  if (found == entries_.end()) return true;
-  const Entry& entry = found->second;
-  if (!entry.queue.empty() && entry.queue.front() != turn) return false;
-  return std::ranges::none_of(entry.holders, [&](const Holder& holder) {
-    return holder.client != client && holder.is_in_the_way(limit, turn);
+  const auto queue = queues_.find(inode);
+  if (queue != queues_.end() && queue->second.front() != turn) return false;
+  const auto all = holders_.of(inode);
+  return std::none_of(all.begin(), all.end(), [&](const auto& held) {
+    return held.first.client != client && is_in_the_way(held, limit, turn);
   });
 }
 
 Progress LeaseTable::progress_of_others(ClientId client, InodeNumber inode) const {
   Progress all;
-  for (const Holder& holder : holders_of(inode)) {
-    if (holder.client != client && holder.is_writer()) all.include(holder.progress);
+  for (const auto& [key, holder] : holders_.of(inode)) {
+    if (key.client != client && holder.is_writer()) all.include(holder.rivalry().progress);
   }
   return all;
 }
 
 void LeaseTable::grant(ClientId client, const Wish& wish, wire::Update::Inode* state) {
   if (lost_.contains(client)) return;
-  Entry& entry = entries_[wish.inode];
   Lease lease = wish.changes_it ? Lease::kSole : Lease::kShared;
   Portion widened = wish.portion;
   if (!widened.range.empty()) widened.range = ByteRange::all();
-  for (const Holder& other : entry.holders) {
-    if (other.client == client) continue;
-    lease =
-        std::min(lease, other.holding.lease < Lease::kShared ? Lease::kExclusive : Lease::kShared);
+  for (const auto& [key, other] : holders_.of(wish.inode)) {
+    if (key.client == client) continue;
+    const Holding& theirs = other.holding();
+    lease = std::min(lease, theirs.lease < Lease::kShared ? Lease::kExclusive : Lease::kShared);
     if (other.is_writer()) lease = Lease::kNamed;
     widened.range = widened.range.intersect(
-        other.holding.against(widened.writing).gap_around(wish.portion.range.begin));
+        theirs.against(widened.writing).gap_around(wish.portion.range.begin));
   }
-  auto holder = std::ranges::find(entry.holders, client, &Holder::client);
-  if (holder == entry.holders.end()) holder = entry.holders.insert(holder, Holder{client});
-  Holding& holding = holder->holding;
+  Holder& holder = holders_.add({wish.inode, client});
+  Holding holding = holder.holding();
   holding.lease = std::max(holding.lease, lease);
   holding.extend(widened);
   if (wish.is_file && lease >= Lease::kShared) holding.extend(kReadingAll);
+  holder.hold(std::move(holding));
+  if (holders_.size() > most_holders_) shedder_.schedule(kSheddingInterval);
   if (state == nullptr) return;
-  holder->serial = ++last_serial_;
-  to_wire(holding, state->mutable_holding());
-  state->set_serial(holder->serial);
-  const std::vector<uint32_t> added = std::exchange(holder->added_names, {});
+
+  holder.serial = ++last_serial_;
+  to_wire(holder.holding(), state->mutable_holding());
+  state->set_serial(holder.serial);
+  if (holder.rivalry().added_names.empty()) return;
+  const std::vector<uint32_t> added = std::exchange(holder.edit_rivalry().added_names, {});
   state->set_lost_track(added.size() > kMostAddedNames);
   if (!state->lost_track()) state->mutable_added_names()->Add(added.begin(), added.end());
 }
 
+void LeaseTable::shed() {
+  const Holders::Cut cut = holders_.cut_to(most_holders_ - (most_holders_ / 4));
+  wire::Shed notice;
+  notice.set_keep(std::max(cut.each, kFewestKept));
+  for (const ClientId client : cut.clients) hooks_.shed(client, notice);
+}
+
 void LeaseTable::note_added(ClientId client, const Name& name) {
-  const auto entry = entries_.find(name.directory);
-  if (entry == entries_.end()) return;
-  for (Holder& holder : entry->second.holders) {
-    if (holder.client == client || holder.added_names.size() > kMostAddedNames) continue;
-    holder.added_names.push_back(short_hash(name.name));
+  for (auto& [key, holder] : holders_.of(name.directory)) {
+    if (key.client == client || holder.rivalry().added_names.size() > kMostAddedNames) continue;
+    holder.edit_rivalry().added_names.push_back(short_hash(name.name));
   }
 }
 
 void LeaseTable::release(ClientId client, const wire::Release& notice) {
-  const auto entry = entries_.find(InodeNumber{notice.inode()});
-  if (entry == entries_.end()) return;
-  std::vector<Holder>& holders = entry->second.holders;
-  const auto holder = std::ranges::find(holders, client, &Holder::client);
-  if (holder == holders.end()) return;
-  if (notice.ticket() == holder->asked) {
-    holder->answered = holder->asked;
-    holder->progress = from_wire(notice.progress());
+  const InodeNumber inode{notice.inode()};
+  Holder* holder = holders_.find({inode, client});
+  if (holder == nullptr) return;
+  if (notice.ticket() != 0 && notice.ticket() == holder->rivalry().asked) {
+    holder->edit_rivalry().answered = notice.ticket();
+    holder->edit_rivalry().progress = from_wire(notice.progress());
   }
-  if (notice.serial() == holder->serial) holder->holding = from_wire(notice.holding());
-  const bool gone = holder->holding.lease == Lease::kNone;
-  if (gone) holders.erase(holder);
-  settle(entry, gone);
+  if (notice.serial() == holder->serial) holder->hold(from_wire(notice.holding()));
+  if (holder->holding().lease == Lease::kNone) drop({inode, client});
+  stir_first(inode);
 }
 
 void LeaseTable::lose(ClientId client) {
@@ -119,34 +128,34 @@ void LeaseTable::forget(ClientId client) {
 
 void LeaseTable::stop() {
   stopped_ = true;
-  for (const auto& [inode, entry] : entries_) std::ranges::for_each(entry.queue, &Turn::stir);
+  shedder_.stop();
+  stir_all();
 }
 
 void LeaseTable::drop_leases(ClientId client, bool even_to_write) {
-  for (auto next = entries_.begin(); next != entries_.end();) {
-    const auto entry = next++;
-    const size_t dropped = std::erase_if(entry->second.holders, [&](const Holder& holder) {
-      return holder.client == client && (even_to_write || !holder.is_writer());
-    });
-    for (Holder& holder : entry->second.holders) {
-      if (holder.client != client) continue;
-      holder.is_lost = true;
-      holder.holding = {Lease::kKept, holder.holding.writable, holder.holding.writable};
+  for (const InodeNumber inode : holders_.inodes_of(client)) {
+    Holder& holder = *holders_.find({inode, client});
+    if (even_to_write || !holder.is_writer()) {
+      drop({inode, client});
+    } else {
+      holder.hold({Lease::kKept, holder.holding().writable, holder.holding().writable});
     }
-    std::ranges::for_each(entry->second.queue, &Turn::stir);
-    settle(entry, dropped > 0);
   }
+  stir_all();
 }
 
-void LeaseTable::settle(Entries::iterator entry, bool lost_holder) {
-  const InodeNumber inode = entry->first;
-  const bool unheld = entry->second.holders.empty();
-  if (!entry->second.queue.empty()) {
-    entry->second.queue.front()->stir();
-  } else if (unheld) {
-    entries_.erase(entry);
-  }
-  if (unheld && lost_holder) hooks_.unheld(inode);
+void LeaseTable::drop(Holders::Key key) {
+  holders_.erase(key);
+  if (!is_held(key.inode)) hooks_.unheld(key.inode);
+}
+
+void LeaseTable::stir_first(InodeNumber inode) {
+  const auto queue = queues_.find(inode);
+  if (queue != queues_.end()) queue->second.front()->stir();
+}
+
+void LeaseTable::stir_all() {
+  for (const auto& [inode, queue] : queues_) std::ranges::for_each(queue, &Turn::stir);
 }
 
 LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const Turn* earlier)
@@ -155,7 +164,7 @@ LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const 
       claims_(std::move(claims)),
       since_ticket_(earlier != nullptr ? earlier->since_ticket_ : ++table.last_ticket_) {
   for (const auto& [inode, limit] : claims_) {
-    std::list<Turn*>& queue = table_.entries_[inode].queue;
+    Queue& queue = table_.queues_[inode];
     auto place = queue.end();
     while (place != queue.begin() && (*std::prev(place))->since_ticket_ > since_ticket_) --place;
     queue.insert(place, this);
@@ -164,9 +173,10 @@ LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const 
 
 LeaseTable::Turn::~Turn() {
   for (const auto& [inode, limit] : claims_) {
-    const auto entry = table_.entries_.find(inode);
-    entry->second.queue.erase(std::ranges::find(entry->second.queue, this));
-    table_.settle(entry, false);
+    Queue& queue = table_.queues_.at(inode);
+    queue.erase(std::ranges::find(queue, this));
+    if (queue.empty()) table_.queues_.erase(inode);
+    table_.stir_first(inode);
   }
 }
 
@@ -176,25 +186,26 @@ void LeaseTable::Turn::stir() {
 }
 
 bool LeaseTable::Turn::is_first() const {
-  return std::ranges::all_of(claims_, [&](const auto& claim) {
-    return table_.entries_.at(claim.first).queue.front() == this;
-  });
+  return std::ranges::all_of(
+      claims_, [&](const auto& claim) { return table_.queues_.at(claim.first).front() == this; });
 }
 
 std::vector<ClientId> LeaseTable::Turn::recall_blockers() {
   std::vector<ClientId> blockers;
   for (const auto& [inode, limit] : claims_) {
-    for (Holder& holder : table_.entries_.at(inode).holders) {
-      if (holder.client == client_ || !holder.is_in_the_way(limit, this)) continue;
-      blockers.push_back(holder.client);
-      if (holder.answered != holder.asked) continue;
-      holder.asked = ++table_.last_ticket_;
+    for (auto& held : table_.holders_.of(inode)) {
+      const ClientId holder = held.first.client;
+      if (holder == client_ || !table_.is_in_the_way(held, limit, this)) continue;
+      blockers.push_back(holder);
+      Holder::Rivalry& rivalry = held.second.edit_rivalry();
+      if (rivalry.answered != rivalry.asked) continue;
+      rivalry.asked = ++table_.last_ticket_;
       wire::Recall recall;
       recall.set_inode(raw(inode));
-      recall.set_ticket(holder.asked);
-      recall.set_tenure_us(kLongestTenure / 1us / table_.entries_.at(inode).queue.size());
+      recall.set_ticket(rivalry.asked);
+      recall.set_tenure_us(kLongestTenure / 1us / table_.queues_.at(inode).size());
       to_wire(limit, recall.mutable_limit());
-      table_.hooks_.recall(holder.client, recall);
+      table_.hooks_.recall(holder, recall);
     }
   }
   return blockers;

@@ -5,7 +5,8 @@
 // of each inode in one step, so turns have one order and cannot deadlock; at the head of them all
 // it recalls what is in the way; and until the turn ends nobody else is admitted to those inodes.
 //
-// Leases live in memory only.
+// Leases live in memory only. When there are too many, the clients that hold the most are asked to
+// give some back.
 #pragma once
 
 #include <map>
@@ -14,6 +15,7 @@
 
 #include "common/io/sync.h"
 #include "common/protocol/convert.h"
+#include "mds/leases/holders.h"
 
 namespace sanfs::mds {
 
@@ -26,9 +28,10 @@ class LeaseTable {
   struct Hooks {
     absl::AnyInvocable<void(ClientId, const wire::Recall&)> recall;
     absl::AnyInvocable<void(InodeNumber)> unheld;
+    absl::AnyInvocable<void(ClientId, const wire::Shed&)> shed;
   };
 
-  LeaseTable(Loop& loop, Hooks hooks) : loop_(loop), hooks_(std::move(hooks)) {}
+  LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks);
 
   // Null if it holds nothing.
   [[nodiscard]] const Holding* held_by(ClientId client, InodeNumber inode) const;
@@ -68,37 +71,26 @@ class LeaseTable {
   void stop();
 
  private:
-  struct Holder {
-    ClientId client{};
-    Holding holding;
-    uint64_t serial = 0;
-    uint64_t asked = 0;  // The tickets of its last recall, and of the last that it has answered.
-    uint64_t answered = 0;
-    Progress progress;
-    bool is_lost = false;
-    std::vector<uint32_t> added_names;  // By others, since its last grant.
+  using Queue = std::list<Turn*>;
 
-    [[nodiscard]] bool is_writer() const { return !holding.writable.empty(); }
-    [[nodiscard]] bool is_in_the_way(const Limit& limit, const Turn* turn) const;
-  };
-
-  struct Entry {
-    std::vector<Holder> holders;
-    std::list<Turn*> queue;
-  };
-  using Entries = std::unordered_map<InodeNumber, Entry>;
-
-  [[nodiscard]] std::span<const Holder> holders_of(InodeNumber inode) const;
+  [[nodiscard]] bool is_in_the_way(const Holders::Map::value_type& held, const Limit& limit,
+                                   const Turn* turn) const;
   void drop_leases(ClientId client, bool even_to_write);
-  void settle(Entries::iterator entry, bool lost_holder);
+  void drop(Holders::Key key);
+  void stir_first(InodeNumber inode);
+  void stir_all();
+  void shed();
 
   Loop& loop_;
+  size_t most_holders_;
   Hooks hooks_;
-  Entries entries_;
+  Holders holders_;
+  std::map<InodeNumber, Queue> queues_;
   std::set<ClientId> lost_;
   uint64_t last_serial_ = 0;
   uint64_t last_ticket_ = 0;
   bool stopped_ = false;
+  Chore shedder_;
 };
 
 class LeaseTable::Turn {

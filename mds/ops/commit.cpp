@@ -23,6 +23,11 @@ Status commit_file(Operation& operation, const wire::Commit::File& changes) {
 
   Allocator allocator(operation.transaction, operation.call.ags());
   Layout layout(operation.transaction, file);
+  if (changes.has_head()) {
+    if (changes.head().size() > std::min(kInlineBytes, file.attributes.size)) return fail(EINVAL);
+    TRY(require_metadata_room(operation.transaction));
+    layout.set_head(changes.head());
+  }
   for (const wire::Extent& sent : changes.extents()) {
     const Extent extent = from_wire(sent);
     if (!lies_within(extent, file)) return fail(EINVAL);

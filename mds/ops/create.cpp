@@ -21,8 +21,7 @@ Result<Inode> new_inode(Operation& operation, const wire::Create& request, const
     inode.striping = directory.striping.for_new_file(
         inode.number(), logged ? request.ag_count() : operation.call.ags().online().size());
   } else if (inode.attributes.is_symlink()) {
-    inode.form = FileForm::kBytes;
-    inode.bytes = request.target();
+    inode.head = request.target();
   }
   return inode;
 }

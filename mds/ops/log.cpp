@@ -3,8 +3,6 @@
 namespace sanfs::mds {
 namespace {
 
-constexpr uint64_t kMostCredits = 4096;
-
 // No one request takes more than this part of the spare metadata space.
 constexpr uint64_t kCreditShare = 64;
 
@@ -45,7 +43,7 @@ Result<wire::GetCredits::Reply> serve(Call& call, const wire::GetCredits& reques
   wire::GetCredits::Reply reply;
   TRY(transact(call.store(), [&](Transaction& transaction) -> Status {
     const uint64_t room = TRY(spare_metadata_blocks(transaction)) * kCreditsPerBlock;
-    reply.set_count(std::min({request.count(), kMostCredits, room / kCreditShare}));
+    reply.set_count(std::min({request.count(), kMostCreditsPerRequest, room / kCreditShare}));
     reply.set_first(raw(TRY(DirectoryTree(transaction).take_numbers(reply.count()))));
     return {};
   }));

@@ -8,15 +8,21 @@ namespace {
 
 constexpr size_t kExtentsPerReply = 1024;
 
-void describe(const Inode& inode, const Name* name, wire::Update::Inode& out) {
+void describe_attributes(const Inode& inode, wire::Update::Inode& out) {
   out.set_number(raw(inode.number()));
   to_wire(inode.attributes, out.mutable_attributes());
-  if (name != nullptr) to_wire(*name, out.mutable_name());
   out.set_entry_count(inode.entry_count);
+}
+
+void describe(const Inode& inode, const Name* name, wire::Update::Inode& out) {
+  describe_attributes(inode, out);
+  if (name != nullptr) to_wire(*name, out.mutable_name());
   wire::Layout& layout = *out.mutable_layout();
   to_wire(inode.striping, &layout);
+  if (inode.form != FileForm::kExtents) return;
   for (const Extent& extent : inode.extents) to_wire(extent, layout.add_extents());
-  if (inode.form == FileForm::kExtents) layout.set_until(LayoutRange::all().end.value);
+  layout.set_head(inode.head);
+  layout.set_until(LayoutRange::all().end.value);
 }
 
 }  // namespace
@@ -194,7 +200,7 @@ Status Operation::set_extended(Inode& inode, const ExtendedAttributes& extended)
 }
 
 void Operation::report(const Inode& inode) {
-  if (!replaying_) describe(inode, nullptr, *update_.add_inodes());
+  if (!replaying_) describe_attributes(inode, *update_.add_inodes());
 }
 
 void Operation::grant(const Inode& inode, const Name* name, Portion portion) {
@@ -229,6 +235,7 @@ Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from,
       TRY(Layout(transaction, inode).read(LayoutRange::from(from), kExtentsPerReply));
   to_wire(inode.striping, &out);
   for (const Extent& extent : extents) to_wire(extent, out.add_extents());
+  out.set_head(inode.head);
   const bool all = extents.size() < kExtentsPerReply;
   out.set_until((all ? LayoutRange::all() : extents.back().range).end.value);
   return {};

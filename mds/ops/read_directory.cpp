@@ -3,8 +3,6 @@
 namespace sanfs::mds {
 namespace {
 
-constexpr int kEntriesPerReply = 256;
-
 constexpr Limit kToRead{.taken = kReadingAll, .if_convenient = true};
 
 Status read_directory(Operation& operation, const wire::ReadDirectory& request,
@@ -15,7 +13,7 @@ Status read_directory(Operation& operation, const wire::ReadDirectory& request,
   reply.set_parent(raw(directory.parent() == kHiddenParent ? kRootInode : directory.parent()));
   reply.set_last(true);
   const auto add = [&](const Entry& entry, const Inode* inode) {
-    if (reply.entries_size() == kEntriesPerReply) {
+    if (reply.entries_size() == kEntriesPerPage) {
       reply.set_last(false);
       return false;
     }
@@ -30,10 +28,26 @@ Status read_directory(Operation& operation, const wire::ReadDirectory& request,
   return operation.tree.list(directory.number(), request.after(), add);
 }
 
+Status read_successors(Operation& operation, const wire::ReadSuccessors& request,
+                       wire::ReadSuccessors::Reply& /*reply*/) {
+  const InodeNumber directory{request.directory()};
+  const auto found = TRY(operation.tree.made_after(InodeNumber{request.after()}, directory,
+                                                   std::min(request.count(), kEntriesPerPage)));
+  for (const Inode& inode : found) {
+    operation.offer(inode, {directory, inode.home.name},
+                    request.for_removal() ? kToRemove : kToRead);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<wire::ReadDirectory::Reply> serve(Call& call, const wire::ReadDirectory& request) {
   return Operation::run(call, request, read_directory);
+}
+
+Result<wire::ReadSuccessors::Reply> serve(Call& call, const wire::ReadSuccessors& request) {
+  return Operation::run(call, request, read_successors);
 }
 
 }  // namespace sanfs::mds

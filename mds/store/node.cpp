@@ -10,7 +10,17 @@ using Length = Big<uint16_t>;
 }  // namespace
 
 int compare_keys(Bytes left, Bytes right) {
-  return std::memcmp(left.data(), right.data(), left.size());
+  using Word = Big<uint64_t>;
+  size_t at = 0;
+  for (; at + sizeof(Word) <= left.size(); at += sizeof(Word)) {
+    const uint64_t one = view_as<Word>(left.subspan(at));
+    const uint64_t other = view_as<Word>(right.subspan(at));
+    if (one != other) return one < other ? -1 : 1;
+  }
+  for (; at < left.size(); ++at) {
+    if (left[at] != right[at]) return left[at] < right[at] ? -1 : 1;
+  }
+  return 0;
 }
 
 Status Node::validate(const Page& page) {

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <list>
 #include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "common/format/block.h"
 
@@ -45,15 +46,20 @@ class PageCache {
  private:
   struct Hash {
     size_t operator()(Location location) const {
-      return location.block.value ^ (uint64_t{raw(location.ag)} << 40);
+      return absl::Hash<uint64_t>()(location.block.value ^ (uint64_t{raw(location.ag)} << 40));
     }
+  };
+  struct Slot {
+    PagePointer page;
+    std::list<Location>::iterator place;
+    bool used = false;
   };
 
   void make_room();
 
   size_t capacity_pages_;
-  std::list<PagePointer> by_use_;  // The most recent first.
-  std::unordered_map<Location, std::list<PagePointer>::iterator, Hash> index_;
+  std::list<Location> by_age_;  // The newest first. One that was used gets another round.
+  absl::flat_hash_map<Location, Slot, Hash> index_;
   std::map<Location, PagePointer> dirty_;
 };
 

@@ -99,7 +99,7 @@ Result<Transaction> Store::begin(Urgency urgency) {
     if (may_start()) return Transaction(*this, std::move(turn));
     turn.unlock();
     checkpointer_.schedule();
-    checkpoint_ended_.wait(may_start);
+    relieved_.wait(may_start);
   }
 }
 
@@ -124,7 +124,7 @@ Status Store::checkpoint() {
     }
     status = try_checkpoint();
   }
-  checkpoint_ended_.notify_all();
+  relieved_.notify_all();
   return status;
 }
 
@@ -142,6 +142,7 @@ Status Store::try_checkpoint() {
         std::span(pages).subspan(first, std::min(kWriteBackPages, pages.size() - first));
     TRY(write_back(some));
     std::ranges::fill(some, nullptr);
+    relieved_.notify_all();
   }
   while (!unflushed_.empty()) {
     const AgNumber ag = unflushed_.extract(unflushed_.begin()).value();
@@ -180,7 +181,7 @@ Status Store::write_back(std::span<const PagePointer> pages) {
 
 void Store::abandon(const Error& why) {
   journal_.abandon(why);
-  checkpoint_ended_.notify_all();
+  relieved_.notify_all();
 }
 
 void Store::note_bad_page(AgNumber ag, const Error& why) {

@@ -96,7 +96,7 @@ class Store {
   std::set<AgNumber> unflushed_;
   std::map<AgNumber, Error> failed_ags_;
   AgFailureHandler on_ag_failure_;
-  Condition checkpoint_ended_;
+  Condition relieved_;
   Chore checkpointer_;
 };
 

@@ -56,6 +56,18 @@ Status DirectoryTree::list(InodeNumber directory, uint64_t after, Visitor visit)
 }
 
 Status DirectoryTree::list_everything(Visitor visit) { return scan({}, visit); }
+Result<std::vector<Inode>> DirectoryTree::made_after(InodeNumber number, InodeNumber directory,
+                                                     size_t count) {
+  std::vector<Inode> found;
+  Cursor cursor = TRY(index_.at_least({InodeNumber{raw(number) + 1}}));
+  for (; cursor.valid() && count > 0; --count) {
+    const Entry entry{.place = TRY(cursor.value_as<EntryPlace>()),
+                      .number = cursor.key<InodeKey>().inode};
+    if (parent_of(entry.place) == directory) found.push_back(TRY(load(entry)));
+    TRY(cursor.next());
+  }
+  return found;
+}
 
 Result<std::optional<Entry>> DirectoryTree::find(InodeNumber directory, std::string_view name) {
   const EntryPlace first = first_place(directory, name);
@@ -146,9 +158,9 @@ Status DirectoryTree::count_new(Inode& inode) {
 
 Status DirectoryTree::create(Inode& inode, Inode& directory, std::string_view name) {
   TRY(count_new(inode));
-  if (inode.bytes.size() > kInlineBytes) {
-    TRY(blobs_.replace(inode.number(), BlobKind::kTarget, 0, inode.bytes.substr(kInlineBytes)));
-    inode.bytes.resize(kInlineBytes);
+  if (inode.head.size() > kInlineBytes) {
+    TRY(blobs_.replace(inode.number(), BlobKind::kTarget, 0, inode.head.substr(kInlineBytes)));
+    inode.head.resize(kInlineBytes);
   }
   count_entry(directory, inode, +1);
   return settle(inode, TRY(new_entry(inode, directory.number(), name)));
@@ -216,7 +228,7 @@ Status DirectoryTree::destroy(const Inode& inode) {
 }
 
 Result<std::string> DirectoryTree::read_target(const Inode& inode) {
-  return inode.bytes +
+  return inode.head +
          TRY(blobs_.read(inode.number(), BlobKind::kTarget, inode.target_blob_bytes()));
 }
 

@@ -58,6 +58,8 @@ class DirectoryTree {
   using Visitor = absl::FunctionRef<Result<bool>(const Entry&, const Inode*)>;
   Status list(InodeNumber directory, uint64_t after, Visitor visit);
   Status list_everything(Visitor visit);
+  // Of the `count` inodes that follow `number`, those whose one name is in `directory`.
+  Result<std::vector<Inode>> made_after(InodeNumber number, InodeNumber directory, size_t count);
 
  private:
   Status scan(EntryPlace from, Visitor visit);

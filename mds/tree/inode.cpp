@@ -56,16 +56,15 @@ Status decode_file(const Cursor& cursor, Inode& inode) {
   if (record == nullptr) return cursor.bad_record();
   inode.striping = from_record(record->striping);
   inode.form = record->form;
-  if (inode.form == FileForm::kBytes) {
-    inode.bytes = as_text(std::exchange(rest, {}));
-  } else if (inode.form == FileForm::kExtents) {
-    while (const auto* extent = consume<ExtentRecord>(rest)) {
-      inode.extents.push_back(mds::from_record(*extent));
-    }
-  } else if (inode.form != FileForm::kSpilledExtents) {
-    return cursor.bad_record();
+  const bool known = inode.form == FileForm::kExtents || inode.form == FileForm::kSpilledExtents;
+  if (!known || !inode.striping.valid()) return cursor.bad_record();
+  while (inode.extents.size() < record->extent_count) {
+    const auto* extent = consume<ExtentRecord>(rest);
+    if (extent == nullptr) return cursor.bad_record();
+    inode.extents.push_back(mds::from_record(*extent));
   }
-  if (!rest.empty() || !inode.striping.valid()) return cursor.bad_record();
+  inode.head = as_text(rest);
+  if (inode.head.size() > kInlineBytes) return cursor.bad_record();
   return {};
 }
 
@@ -102,9 +101,10 @@ ByteVector encode_body(const Inode& inode) {
     append(value, packed_bytes(DirectoryRecord{to_record(inode.striping), inode.entry_count}));
     return value;
   }
-  append(value, packed_bytes(FileRecord{to_record(inode.striping), inode.form}));
+  append(value, packed_bytes(FileRecord{to_record(inode.striping), inode.form,
+                                        static_cast<uint8_t>(inode.extents.size())}));
   for (const Extent& extent : inode.extents) append(value, packed_bytes(to_record(extent)));
-  append(value, text_bytes(inode.bytes));
+  append(value, text_bytes(inode.head));
   return value;
 }
 

@@ -28,12 +28,12 @@ struct Inode {
   uint64_t entry_count = 0;  // Of a directory.
   FileForm form = FileForm::kExtents;
   std::vector<Extent> extents;  // In order, unless they have spilled.
-  std::string bytes;            // The first part of a symbolic link's target.
+  std::string head;             // A tiny file's contents, or the start of a link's target.
 
   [[nodiscard]] InodeNumber number() const { return home.number; }
   [[nodiscard]] InodeNumber parent() const { return parent_of(home.place); }
   [[nodiscard]] uint64_t target_blob_bytes() const {
-    return attributes.is_symlink() ? attributes.size - bytes.size() : 0;
+    return attributes.is_symlink() ? attributes.size - head.size() : 0;
   }
   [[nodiscard]] RecordType body_type() const {
     return attributes.is_directory() ? RecordType::kDirectory : RecordType::kFile;

@@ -64,7 +64,15 @@ Status Layout::mark_written(Extent extent) {
   return insert(extent);
 }
 
+void Layout::set_head(std::string bytes) {
+  bytes.erase(bytes.find_last_not_of('\0') + 1);
+  if (!inode_.head.empty()) --inode_.attributes.blocks;
+  if (!bytes.empty()) ++inode_.attributes.blocks;
+  inode_.head = std::move(bytes);
+}
+
 Status Layout::insert(Extent extent) {
+  if (extent.range.begin == LayoutBlock() && !extent.unwritten) set_head({});
   const LayoutRange around{LayoutBlock(std::max<uint64_t>(extent.range.begin.value, 1) - 1),
                            extent.range.end + 1};
   for (const Extent& neighbour : TRY(read(around, 2))) {
@@ -81,6 +89,11 @@ Status Layout::insert(Extent extent) {
 }
 
 Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget) {
+  if (std::string head = inode_.head; bytes.begin.value < head.size()) {
+    std::fill_n(&head[bytes.begin.value], std::min(bytes.length(), head.size() - bytes.begin.value),
+                '\0');
+    set_head(std::move(head));
+  }
   for (const LayoutRange part : inode_.striping.parts(bytes_of(blocks_within(bytes)))) {
     if (inode_.attributes.blocks == 0) break;
     budget -= TRY(release(part, budget, allocator));

@@ -24,8 +24,11 @@ class Layout {
   // `extent` must be unwritten, and is not any more.
   Status mark_written(Extent extent);
 
-  // Frees the blocks that lie wholly within `bytes`, counting each extent against `budget`. True
-  // when none is left.
+  // The head counts as a block, since programs take a file that has none for one long hole.
+  void set_head(std::string bytes);
+
+  // Frees the blocks that lie wholly within `bytes`, counting each extent against `budget`, and
+  // zeroes that part of the head. True when none is left.
   Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget);
 
  private:

@@ -15,7 +15,7 @@ constexpr AgNumber kAg{0};
 void populate(Cluster& cluster) {
   Client& client = cluster.add_client();
   for (const char* path : {"outer", "outer/inner"}) must(client.make(path, S_IFDIR | 0755));
-  for (const char* path : {"one", "two"}) must(client.store(path, "bytes"));
+  for (const char* path : {"one", "two"}) must(client.store(path, std::string(kBlockBytes, 1)));
   cluster.stop();
   EXPECT_THAT(cluster.check().problems, testing::IsEmpty());
   cluster.damaged_on_purpose = true;

@@ -8,13 +8,14 @@ from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-from workloads import MIB, WORKLOADS, Scale, System, run
+from measure import BIN, MIB, Figure, Meter, run
+from workloads import WORKLOADS, Scale, System
 
 HERE = Path(__file__).resolve().parent
-SANFS_LOCAL = HERE.parents[1] / "build/bin/sanfs-local"
+SANFS_LOCAL = BIN / "sanfs-local"
 PEERS = {"MooseFS": "moosefs", "GlusterFS": "glusterfs"}
 
-Samples = dict[str, dict[str, list[float]]]  # By row, and then by system.
+Samples = dict[str, dict[str, list[Figure]]]  # By row, and then by system.
 
 
 def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
@@ -34,15 +35,17 @@ def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
 
 def print_table(samples: Samples) -> None:
     names = list(next(iter(samples.values())))
-    print("| Row |", " | ".join(names), "| sanfs / best peer |")
-    print("|---|" + "--:|" * (len(names) + 1))
+    print("| Row |", " | ".join(names), "| sanfs / best peer | Flushes / 1000 |")
+    print("|---|" + "--:|" * (len(names) + 2))
     ratios = []
     for row, by_system in samples.items():
-        medians = {name: statistics.median(values) for name, values in by_system.items()}
+        medians = {name: statistics.median(figure.rate for figure in figures)
+                   for name, figures in by_system.items()}
         ratios.append(medians["sanfs"] / max(medians[peer] for peer in PEERS))
         cells = " | ".join(f"{median:,.0f}" for median in medians.values())
-        print(f"| {row} | {cells} | {ratios[-1]:.1f}x |")
-    print("| Geometric mean |", *"|" * len(names), f"{statistics.geometric_mean(ratios):.1f}x |")
+        flushes = statistics.median(figure.flushes_per_thousand for figure in by_system["sanfs"])
+        print(f"| {row} | {cells} | {ratios[-1]:.1f}x | {flushes:,.0f} |")
+    print("| Geometric mean |", *"|" * len(names), f"{statistics.geometric_mean(ratios):.1f}x | |")
 
 
 def main() -> None:
@@ -61,10 +64,10 @@ def main() -> None:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))).resolve()
         systems = start_systems(folder, cleanup)
-        scale = Scale(options.mib * MIB, options.files, folder)
+        scale = Scale(options.mib * MIB, options.files, folder, Meter(folder))
         for number, name, system in product(range(options.rounds + 1), options.only, systems):
             for row, figure in workloads[name](system, scale):
-                print(f"round {number}: {row}: {system.name} {figure:.0f}", file=sys.stderr)
+                print(f"round {number}: {row}: {system.name} {figure.rate:.0f}", file=sys.stderr)
                 if number > 0:
                     samples[row][system.name].append(figure)
     print_table(samples)

@@ -1,21 +1,22 @@
 """What the benchmark measures. Each workload yields a title and a figure for each of its rows."""
 import json
-import multiprocessing
 import os
-import subprocess
-import time
-from collections.abc import Callable, Iterator
+import shutil
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-MIB = 2**20
-PATIENCE_SECONDS = 600
+from measure import MIB, Figure, Meter, fsync, run
+
 PIECE_BYTES = 47008
 SMALL_FILE_BYTES = 3901
 SOURCE_TREE = ["-C", "/usr/include", "absl", "boost/fusion", "boost/mpl", "c++", "google", "linux"]
+IMPORTS = "argparse, asyncio, email.mime.text, http.server, json, logging.handlers, unittest"
+PROGRAM = "#include <absl/strings/str_cat.h>\n#include <boost/mpl/vector.hpp>\nint main() {}\n"
 
-Figures = Iterator[tuple[str, float]]
+Figures = Iterator[tuple[str, Figure]]
 
 
 @dataclass(frozen=True)
@@ -30,46 +31,17 @@ class Scale:
     stream_bytes: int
     files: int
     scratch: Path
+    meter: Meter
 
 
-def run(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          stdout=subprocess.PIPE, timeout=PATIENCE_SECONDS).stdout
-
-
-def drop_caches() -> None:
-    os.sync()
-    Path("/proc/sys/vm/drop_caches").write_text("3")
-
-
-def seconds_for(*jobs: Callable[[], object]) -> float:
-    """Runs the jobs at once, each in a process, from cold caches."""
-    context = multiprocessing.get_context("fork")
-    processes = [context.Process(target=job) for job in jobs]
-    drop_caches()
-    began = time.monotonic()
-    for process in processes:
-        process.start()
-    for process in processes:
-        process.join()
-        if process.exitcode != 0:
-            raise RuntimeError("a job of the benchmark failed")
-    return time.monotonic() - began
-
-
-def fsync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    os.fsync(descriptor)
-    os.close(descriptor)
-
-
-def fio(file: Path, scale: Scale, options: str) -> float:
-    drop_caches()
+def fio(file: Path, scale: Scale, options: str) -> Figure:
+    scale.meter.start()
     job = json.loads(run("fio", "--name=row", "--output-format=json", "--fallocate=none",
                          f"--filename={file}", f"--size={scale.stream_bytes}",
                          *options.split()))["jobs"][0]
     side = job["write" if "write" in options else "read"]
-    return float(side["iops"] if "rand" in options else side["bw_bytes"] / MIB)
+    return scale.meter.finish(side["iops"] if "rand" in options else side["bw_bytes"] / MIB,
+                              side["total_ios"])
 
 
 def one_large_file(system: System, scale: Scale) -> Figures:
@@ -114,11 +86,11 @@ def one_shared_file(system: System, scale: Scale) -> Figures:
     (system.mounts[0] / "shared").touch()
     for job in (write, read):
         yield (f"Two mounts, one file, interleaved: {job.__name__} (MiB/s)",
-               pieces * PIECE_BYTES / MIB / seconds_for(partial(job, 0), partial(job, 1)))
+               scale.meter.time(pieces, partial(job, 0), partial(job, 1), scale=PIECE_BYTES / MIB))
     (system.mounts[0] / "shared").unlink()
 
 
-def create_files(folder: Path, names: range, data: bytes) -> None:
+def create_files(folder: Path, names: Iterable[int], data: bytes) -> None:
     for name in names:
         file = os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT)
         if data:
@@ -127,7 +99,7 @@ def create_files(folder: Path, names: range, data: bytes) -> None:
     fsync(folder)
 
 
-def visit_files(visit: Callable[[str], object], folder: Path, names: range) -> None:
+def visit_files(visit: Callable[[str], object], folder: Path, names: Iterable[int]) -> None:
     for name in names:
         visit(f"{folder}/{name}")
 
@@ -151,7 +123,7 @@ def one_shared_directory(system: System, scale: Scale) -> Figures:
     folders[0].mkdir()
     for phase, job in phases.items():
         yield (f"Two mounts, one directory, small files: {phase} (/s)",
-               scale.files / seconds_for(partial(job, 0), partial(job, 1)))
+               scale.meter.time(scale.files, partial(job, 0), partial(job, 1)))
     folders[0].rmdir()
 
 
@@ -162,7 +134,7 @@ def empty_files(system: System, scale: Scale) -> Figures:
     for phase, job in {"create": partial(create_files, own, names, b""),
                        "stat from the other mount": partial(visit_files, os.stat, other, names),
                        "remove": partial(visit_files, os.unlink, own, names)}.items():
-        yield f"Empty files: {phase} (/s)", scale.files / seconds_for(job)
+        yield f"Empty files: {phase} (/s)", scale.meter.time(scale.files, job)
     own.rmdir()
 
 
@@ -176,10 +148,42 @@ def source_tree(system: System, scale: Scale) -> Figures:
         fsync(own)
 
     own.mkdir()
-    yield "A source tree: untar (files/s)", files / seconds_for(untar)
+    yield "A source tree: untar (files/s)", scale.meter.time(files, untar)
     yield ("A source tree: cold `ls -lR` (files/s)",
-           files / seconds_for(partial(run, "ls", "-lR", other)))
-    yield "A source tree: `rm -r` (files/s)", files / seconds_for(partial(run, "rm", "-r", own))
+           scale.meter.time(files, partial(run, "ls", "-lR", other)))
+    yield ("A source tree: `rm -r` (files/s)",
+           scale.meter.time(files, partial(run, "rm", "-r", own)))
 
 
-WORKLOADS = [one_large_file, one_shared_file, one_shared_directory, empty_files, source_tree]
+def programs(system: System, scale: Scale) -> Figures:
+    own, other = (mount / "project" for mount in system.mounts)
+    origin = scale.scratch / "origin"
+    if not origin.exists():
+        shutil.copytree(sysconfig.get_path("stdlib"), origin / "python",
+                        ignore=shutil.ignore_patterns("test", "config-*"))
+        run("cp", "-r", *(f"{SOURCE_TREE[1]}/{part}" for part in SOURCE_TREE[2:]), origin)
+        (origin / "program.cpp").write_text(PROGRAM)
+        run("git", "-C", origin, "init", "-q")
+        run("git", "-C", origin, "add", "--", ".", ":!python")
+        run("git", "-C", origin, "-c", "user.name=bench", "-c", "user.email=bench",
+            "-c", "gc.auto=0", "commit", "-qm", "All")
+        run("git", "-C", origin, "gc", "-q")
+
+    def per_minute(*command: object) -> Figure:
+        return scale.meter.time(1, partial(run, *command), scale=60)
+
+    yield "`git clone` (/min)", per_minute("git", "clone", "-q", origin, own)
+    yield "`git status` (/min)", per_minute("git", "-C", other, "status", "-s")
+    run("cp", "-a", origin / "python", own)
+    fsync(own)
+    yield ("Python imports (/min)",
+           per_minute("/usr/bin/python3", "-IBc",
+                      f"import sys; sys.path.insert(0, sys.argv[1]); import {IMPORTS}",
+                      other / "python"))
+    yield ("A compile (/min)", per_minute("g++", "-c", "-I", other, other / "program.cpp",
+                                          "-o", other / "program.o"))
+    shutil.rmtree(own)
+
+
+WORKLOADS = [one_large_file, one_shared_file, one_shared_directory, empty_files, source_tree,
+             programs]

@@ -62,7 +62,7 @@ TEST(FileData, EveryBlockCanBeFilledThoughAnotherClientHoldsAReserve) {
   Cluster::run({.member_bytes = 16 * kMiB}, [](Cluster& cluster) {
     Client& hoarder = cluster.add_client();
     Client& filler = cluster.add_client();
-    must(hoarder.store("small", "x"));
+    must(hoarder.store("small", std::string(kBlockBytes, 'x')));
     must(filler.make("large"));
     const auto file = must(filler.open("large"));
     uint64_t size = 0;
@@ -123,7 +123,7 @@ TEST(FileData, AFileThatLostAWriteDoesNotReplaceAnother) {
   Cluster::run({.ags = 1}, [](Cluster& cluster) {
     Client& client = cluster.add_client();
     must(client.store("file", "old", true));
-    must(client.store("draft", "new"));
+    must(client.store("draft", std::string(kBlockBytes, 'x')));
     cluster.disks.at("ag0-0").broken = true;
     EXPECT_EQ(code_of(client.rename("draft", "file")), EIO);
     cluster.disks.at("ag0-0").broken = false;
@@ -149,6 +149,57 @@ TEST(FileData, AllocatedSpaceCanBeWrittenWhenAllElseIsFull) {
     EXPECT_EQ(must(client.stat("file")).blocks, 10 * kMiB / kBlockBytes);
     must(client->properties.resize(file->inode(), bytes.size()));
     EXPECT_EQ(must(client.stat("file")).blocks, 9 * kMiB / kBlockBytes);
+  });
+}
+
+TEST(FileData, ATinyFileNeedsNoAgUntilItGrows) {
+  Cluster::run({.ags = 1}, [](Cluster& cluster) {
+    Client& writer = cluster.add_client();
+    const std::string bytes = cluster.random.text(kInlineBytes);
+    must(writer.store("file", bytes, true));
+    EXPECT_EQ(extent_count(writer, "file"), 0);
+    EXPECT_EQ(must(writer.stat("file")).blocks, 1);
+
+    Client& other = cluster.add_client();
+    const auto file = must(other.open("file"));
+    EXPECT_TRUE(must(other.read_all("file")) == bytes);
+    must(write(*file, std::nullopt, "more"));
+    must(file->sync());
+    EXPECT_TRUE(must(writer.read_all("file")) == bytes + "more");
+    EXPECT_EQ(extent_count(writer, "file"), 1);
+    EXPECT_EQ(must(writer.stat("file")).blocks, 1);
+  });
+}
+
+TEST(FileData, TinyFilesTakeBlocksWhenTheMetadataDeviceIsFull) {
+  Cluster::run({.metadata_bytes = 16 * kMiB}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    const std::string bytes = cluster.random.text(kInlineBytes);
+    must(client.make("file"));
+    const auto file = must(client.open("file"));
+    must(write(*file, 0, bytes));
+    cluster.store().credits += kGiB;
+    must(file->sync());
+    cluster.store().credits -= kGiB;
+    EXPECT_EQ(extent_count(client, "file"), 1);
+    EXPECT_TRUE(must(cluster.add_client().read_all("file")) == bytes);
+  });
+}
+
+TEST(FileData, AnFsyncOfAnOverwriteStillCoversEarlierChangesOfNames) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.store("file", std::string(kBlockBytes, 'x'), true));
+    for (int round = 0; round < 50; ++round) {
+      if (round % 5 == 4) must(client.make(std::to_string(round)));
+      must(client.store("file", std::string(kBlockBytes, static_cast<char>(round)), true));
+    }
+    cluster.crash();
+    cluster.bury();
+    cluster.cut_power();
+    Client& reader = cluster.add_client();
+    EXPECT_EQ(must(reader.list("")).size(), 11);
+    EXPECT_EQ(must(reader.read_all("file")), std::string(kBlockBytes, 49));
   });
 }
 

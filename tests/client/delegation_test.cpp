@@ -110,6 +110,31 @@ TEST(Delegation, AnotherClientsFilesAreLookedUpAndRemovedInBulk) {
   });
 }
 
+TEST(Delegation, ClientsThatRemoveSideBySideInTheOrderOfMakingSeldomAsk) {
+  Cluster::run({}, [](Cluster& cluster) {
+    constexpr int kNames = 2000;
+    const std::array clients{&cluster.add_client(), &cluster.add_client()};
+    const auto on_each_name = [&](size_t shift, auto step) {
+      must(for_each_at_once(cluster.loop, clients, [&](Client* const& client) -> Status {
+        for (int index = 0; index < kNames; ++index) {
+          TRY(step(*client, fmt::format("{}-{}", (&client - clients.data() + shift) % 2, index)));
+          cluster.loop.sleep(20us);
+        }
+        return {};
+      }));
+    };
+    on_each_name(0, create_new);
+    const uint64_t requests = count_requests(*clients[0]);
+    on_each_name(1, std::mem_fn(&Client::stat));
+    on_each_name(0, [](Client& client, const std::string& name) -> Status {
+      TRY(client.find(name));  // As the kernel would.
+      return client.remove(name);
+    });
+    EXPECT_LT(count_requests(*clients[0]) - requests, kNames / 4);
+    EXPECT_THAT(must(clients[0]->list("")), testing::IsEmpty());
+  });
+}
+
 TEST(Delegation, ASmallCacheStillKnowsWhichNamesAreTaken) {
   Cluster::run({}, [](Cluster& cluster) {
     Client& client = cluster.add_client();

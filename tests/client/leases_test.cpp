@@ -77,5 +77,17 @@ TEST(Leases, AReadSetsTheAccessTimeOnlyIfItIsOlderThanTheLastChange) {
   });
 }
 
+TEST(Leases, AServerThatIsShortOfMemoryTakesThemFromThoseWhoHoldTheMost) {
+  Cluster::run({.server = {.lease_bytes = 4000 * mds::Holders::kBytesEach}}, [](Cluster& cluster) {
+    Client& modest = cluster.add_client();
+    Client& greedy = cluster.add_client();
+    for (int index = 0; index < 1500; ++index) must(modest.make(fmt::format("a{}", index)));
+    for (int index = 0; index < 3000; ++index) must(greedy.make(fmt::format("b{}", index)));
+    cluster.loop.sleep(1s);
+    EXPECT_GE(modest->inodes.size(), 1500);
+    EXPECT_LE(greedy->inodes.size(), 1500);
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

@@ -14,6 +14,7 @@ class Simulation : public testing::TestWithParam<uint64_t> {
     Workload::make_directories(cluster.add_client());
     std::vector<Workload> workloads;
     for (const char prefix : {'a', 'b', 'c'}) workloads.emplace_back(cluster.random, prefix);
+    workloads.emplace_back(cluster.random, 't', 10);  // Its files are mostly tiny.
     return workloads;
   }
 
@@ -58,6 +59,7 @@ TEST_P(Simulation, APowerCutKeepsWhatWasSyncedAndShowsNothingThatWasNotWritten) 
       Condition stepped;
       TaskGroup running(cluster.loop);
       for (Workload& workload : workloads) {
+        workload.expects_crash = true;
         running.spawn([&] {
           while (!crashed) {
             const Status done = workload.step(clients);

@@ -8,8 +8,6 @@ using client::OpenFile;
 constexpr size_t kNamesPerDirectory = 4;
 constexpr size_t kMostHeldFiles = 4;
 constexpr size_t kLongestHistory = 12;
-constexpr unsigned kOffsetBits = 22;
-constexpr unsigned kLengthBits = 20;
 
 std::string& next_version(std::vector<std::string>& history) {
   return history.emplace_back(std::string(history.back()));
@@ -64,8 +62,18 @@ Status Workload::step(std::span<Client* const> clients) {
   return use_file(*random_.pick(held_));
 }
 
+// A crash keeps a prefix of each client's changes, so one history serves only if they are in order.
+Status Workload::turn_to(Client& client) {
+  Client* last = std::exchange(last_client_, &client);
+  if (expects_crash && last != nullptr && last != &client) {
+    TRY((*last)->path.server.call(wire::GetUsage()));
+  }
+  return {};
+}
+
 // The model changes first, since a crash may come between the change and its answer.
 Status Workload::change_names(Client& client) {
+  TRY(turn_to(client));
   const std::string path = random_path();
   const std::string other = random_path();
   const Names now = names_.back();
@@ -103,7 +111,7 @@ Status Workload::use_file(Handle& handle) {
   if (random_.one_in(8)) return check_holes(handle);
   client::Properties& properties = (*handle.client)->properties;
   if (random_.one_in(4)) {
-    const uint64_t size = random_.any_scale(kOffsetBits) - 1;
+    const uint64_t size = random_.any_scale(offset_bits_) - 1;
     next_version(history).resize(size);
     return properties.resize(handle.file->inode(), size);
   }
@@ -113,8 +121,9 @@ Status Workload::use_file(Handle& handle) {
   // Several in a row, to start the read-ahead.
   size_t offset = random_.below(expected.size() + 1);
   for (uint64_t reads = random_.any_scale(3); reads > 0; --reads) {
-    const size_t length = random_.any_scale(kLengthBits);
+    const size_t length = random_.any_scale(length_bits_);
     const std::string found = TRY(read(*handle.file, offset, length));
+    TRY(handle.file->check_losses());
     EXPECT_TRUE(found == expected.substr(offset, length)) << length << " bytes at " << offset;
     offset = std::min(offset + length, expected.size());
   }
@@ -123,11 +132,11 @@ Status Workload::use_file(Handle& handle) {
 
 Status Workload::write_somewhere(Handle& handle) {
   std::string& contents = next_version(*handle.contents);
-  const bool appends = contents.size() < (1U << kOffsetBits) && random_.one_in(4);
-  const size_t grain = random_.one_in(3) ? kBlockBytes : 1;
+  const bool appends = contents.size() < (1U << offset_bits_) && random_.one_in(4);
+  const size_t grain = random_.one_in(offset_bits_ > 10 ? 3 : 30) ? kBlockBytes : 1;
   const size_t offset =
-      appends ? contents.size() : (random_.any_scale(kOffsetBits) - 1) / grain * grain;
-  const std::string bytes = random_.text(divide_up(random_.any_scale(kLengthBits), grain) * grain);
+      appends ? contents.size() : (random_.any_scale(offset_bits_) - 1) / grain * grain;
+  const std::string bytes = random_.text(divide_up(random_.any_scale(length_bits_), grain) * grain);
   contents.resize(std::max(contents.size(), offset + bytes.size()));
   contents.replace(offset, bytes.size(), bytes);
   return write(*handle.file, appends ? std::nullopt : std::optional(offset), bytes,
@@ -136,8 +145,8 @@ Status Workload::write_somewhere(Handle& handle) {
 
 Status Workload::reshape_somewhere(Handle& handle) {
   std::string& contents = next_version(*handle.contents);
-  const size_t offset = random_.any_scale(kOffsetBits) - 1;
-  const size_t length = random_.any_scale(kLengthBits);
+  const size_t offset = random_.any_scale(offset_bits_) - 1;
+  const size_t length = random_.any_scale(length_bits_);
   const bool allocates = random_.one_in(2);
   const OpenFile::Reshaping reshaping{.punches = !allocates || random_.one_in(2),
                                       .allocates = allocates,
@@ -163,6 +172,7 @@ Status Workload::check_holes(Handle& handle) {
 
 // As on a local disk, it covers what was written through any handle, and the names so far.
 Status Workload::sync(Handle& handle) {
+  TRY(turn_to(*handle.client));
   TRY(handle.file->sync());
   handle.contents->erase(handle.contents->begin(), handle.contents->end() - 1);
   names_.erase(names_.begin(), names_.end() - 1);

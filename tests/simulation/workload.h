@@ -9,13 +9,22 @@ namespace sanfs::test {
 class Workload {
  public:
   // All workloads share the directories "d0" and "d1". This one's names start with `prefix`.
-  Workload(SeededRandom& random, char prefix) : random_(random), prefix_(prefix) {}
+  // Its offsets stay below 2^`offset_bits`.
+  Workload(SeededRandom& random, char prefix, unsigned offset_bits = 22)
+      : random_(random),
+        prefix_(prefix),
+        offset_bits_(offset_bits),
+        length_bits_(offset_bits - 2) {}
 
   static void make_directories(Client& client);
 
   // One random operation. An error means that the cluster has crashed.
   Status step(std::span<Client* const> clients);
-  void close_files() { held_.clear(); }
+  void close_files() {
+    held_.clear();
+    last_client_ = nullptr;
+  }
+  bool expects_crash = false;
 
   // Holds what is there against what a crash may have left, and goes on from it.
   void check_after_crash(Client& client);
@@ -34,6 +43,7 @@ class Workload {
 
   std::string random_path();
   Names& next_names() { return names_.emplace_back(Names(names_.back())); }
+  Status turn_to(Client& client);
   Status change_names(Client& client);
   Status use_file(Handle& handle);
   Status write_somewhere(Handle& handle);
@@ -44,8 +54,11 @@ class Workload {
 
   SeededRandom& random_;
   char prefix_;
+  unsigned offset_bits_;
+  unsigned length_bits_;
   std::vector<Names> names_{1};
   std::list<Handle> held_;
+  Client* last_client_ = nullptr;
 };
 
 }  // namespace sanfs::test

@@ -156,7 +156,8 @@ void Cluster::start_server() {
   must(open());
   listener_ = std::make_unique<SimulatedListener>(loop, random);
   server_.spawn([this] {
-    server_outcome_ = mds::Server(server_process_->world, *filesystem_, *listener_).run();
+    server_outcome_ =
+        mds::Server(server_process_->world, *filesystem_, *listener_, shape_.server).run();
   });
 }
 

@@ -4,6 +4,7 @@
 #include "ag-tools/check/check.h"
 #include "client/core/open_file.h"
 #include "common/format/records.h"
+#include "mds/server.h"
 #include "mds/tree/filesystem.h"
 #include "tests/support/simulated_disks.h"
 #include "tests/support/simulated_loop.h"
@@ -68,6 +69,7 @@ class Cluster {
     uint64_t metadata_bytes = 32 * kMiB;
     uint32_t name_hash_bits = kNameHashBits;
     size_t cache_pages = 256;
+    mds::Server::Options server;
   };
 
   // Formats a cluster and runs `test` on it in a fiber. Then stops it and expects a clean check.
@@ -81,6 +83,7 @@ class Cluster {
   void start_server();
   Client& add_client();
   Result<wire::GetUsage::Reply> usage();
+  mds::Store& store() { return filesystem_->store(); }
 
   void end_client(Client& client);
 
