@@ -59,7 +59,8 @@ Result<Listings::Page> Listings::fetch(Inode& directory, uint64_t after) {
   return page;
 }
 
-void Listings::note_removal() {
+void Listings::note_removal(const Inode& directory) {
+  removed_in_ = directory.number;
   const Instant now = path_.loop.now();
   removals_ = std::exchange(removed_at_, now) + kLongestPauseInStreak < now ? 1 : removals_ + 1;
 }
@@ -107,7 +108,7 @@ bool Listings::fetch_for_lookups(Inode& directory) {
 bool Listings::fetch_for_removals(Inode& directory) {
   DirectoryCache* cache = cache_of(directory);
   if (cache == nullptr || !cache->leased_until || !is_removing() || cache->successors > 0 ||
-      directory.entry_count > inodes_.capacity)
+      directory.entry_count > inodes_.capacity || directory.number != removed_in_)
     return false;
   // Clients that remove side by side would only take each other's. They do better to hold nothing.
   if (directory.was_recalled(2, path_.loop.now() - kContendedTime)) {

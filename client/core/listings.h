@@ -17,7 +17,7 @@ class Listings {
   Result<Page> page_after(Inode& directory, uint64_t after);
   static void drop_page(Inode* directory);
 
-  void note_removal();
+  void note_removal(const Inode& directory);
   [[nodiscard]] bool is_removing() const;
 
   // A lookup or a removal is about to go to the server. True if these have fetched anything.
@@ -33,6 +33,7 @@ class Listings {
   InodeTable& inodes_;
   uint64_t removals_ = 0;  // In quick succession.
   Instant removed_at_;
+  InodeNumber removed_in_{};
 };
 
 }  // namespace sanfs::client

@@ -75,7 +75,7 @@ Status Namespace::remove(Inode& directory, const std::string& name, bool is_dire
   request.set_directory(is_directory);
   const absl::Cleanup changed = [&] {
     Listings::drop_page(&directory);
-    listings_.note_removal();
+    listings_.note_removal(directory);
   };
   if (delegation_.remove(directory, request)) return {};
   const Inode* victim = inodes_.find({directory.number, name});
