@@ -32,6 +32,7 @@ struct DirectoryCache {
   std::optional<uint64_t> leased_until = 0;  // For removal. Empty once that has reached the end.
   InodeNumber last_missed{};  // By a program that may be going through them in the order of making,
   uint32_t successors = 0;    // and how many were fetched after it.
+  uint32_t misses_to_sit_out = 0;  // Their holder would not give them up.
   std::unordered_set<std::string> absent;
   std::shared_ptr<const Page> last_page;
 };

@@ -82,6 +82,7 @@ void Leases::on_recall(const wire::Recall& recall) {
     Limit limit = from_wire(recall.limit());
     // A writer that has finished steps down, so that the attributes can be cached again.
     if (limit.glimpse && inode->writing_handles == 0) limit.taken = kReadingAll;
+    if (limit.if_convenient && limit.lease == Lease::kNone) coax_upper_cache(*inode);
     const bool declines =
         limit.if_convenient &&
         (limit.lease < Lease::kShared ? inode->pins > 1 : inode->writing_handles > 0);
@@ -91,6 +92,15 @@ void Leases::on_recall(const wire::Recall& recall) {
     }
     inodes_.report_holding(*inode, recall.ticket());
   });
+}
+
+// The kernel keeps a file that no one uses for as long as it has its name.
+void Leases::coax_upper_cache(Inode& inode) {
+  constexpr size_t kPinsOfCacheAndRecall = 2;
+  if (upper_cache_ == nullptr || !inode.data || inode.pins != kPinsOfCacheAndRecall) return;
+  UpperCache& cache = *upper_cache_;
+  give_up(inode, {Lease::kKept, kReadingAll});
+  cache.catch_up();
 }
 
 // Clients that all want the same thing get far more done in turns than one operation at a time.

@@ -85,6 +85,7 @@ class Leases {
   void close(const Error& why);
 
  private:
+  void coax_upper_cache(Inode& inode);
   void serve_out_tenure(const Inode& inode, Duration tenure);
   void give_up(Inode& inode, Limit limit);
   Status stop_using_data(Inode& file, Portion taken);

@@ -75,6 +75,10 @@ bool Listings::fetch_successors(Inode& directory, InodeNumber missed) {
   if (cache == nullptr) return false;
   const uint64_t step = raw(missed) - raw(std::exchange(cache->last_missed, missed));
   if (step == 0) return false;
+  if (cache->misses_to_sit_out > 0) {
+    --cache->misses_to_sit_out;
+    return false;
+  }
   const bool in_order = step <= cache->successors + kFewestSuccessors;
   cache->successors =
       in_order ? std::clamp(2 * cache->successors, kFewestSuccessors, kEntriesPerPage) : 0;
@@ -85,7 +89,12 @@ bool Listings::fetch_successors(Inode& directory, InodeNumber missed) {
   request.set_count(cache->successors);
   request.set_for_removal(is_removing());
   const bool fetched = path_.server.call(request).has_value();
-  if (request.for_removal()) removed_at_ = path_.loop.now();
+  if (!request.for_removal()) return fetched;
+  removed_at_ = path_.loop.now();
+  const Inode* first = inodes_.find(missed);
+  if (directory.directory && (first == nullptr || first->holding.lease < Lease::kSole)) {
+    directory.directory->misses_to_sit_out = request.count();
+  }
   return fetched;
 }
 
