@@ -4,3 +4,5 @@ sanfs_program(addag addag.cpp USES sanfs_new_devices sanfs_protocol sanfs_tree)
 
 add_subdirectory(admin)
 add_subdirectory(check)
+add_subdirectory(repair)
+sanfs_program(fsck.sanfs fsck.cpp USES sanfs_repair)

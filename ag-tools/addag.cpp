@@ -29,10 +29,10 @@ class NewAg {
   Result<AgDescription> add_to(const std::string& mds) {
     std::error_code ignored;
     if (mds.find('/') == std::string::npos && !std::filesystem::exists(mds, ignored)) {
-      auto stream = connect(mds, ClusterKey::load_any(FLAGS_key));
-      if (stream) return add_online(std::move(*stream));
-      return fail(stream.error().code, "{} is no file, so it was taken for a server: {}", mds,
-                  stream.error().text());
+      const auto server = connect(mds, ClusterKey::load_any(FLAGS_key));
+      if (server) return add_online(**server);
+      return fail(server.error().code, "{} is no file, so it was taken for a server: {}", mds,
+                  server.error().text());
     }
     auto device = TRY(world_.devices.open(mds, Access::kWrite));
     const Label label = TRY(mds::read_metadata_label(*device, Access::kWrite));
@@ -41,14 +41,14 @@ class NewAg {
     if (owner->address.get().empty()) return fail(EBUSY, "{} is in use by another sanfs tool", mds);
     const uint64_t fingerprint = TRY(read_master(*device, label)).key_fingerprint;
     const std::vector keys{TRY(ClusterKey::load_matching(FLAGS_key, fingerprint))};
-    return add_online(TRY(connect(owner->address.get(), keys)));
+    return add_online(*TRY(connect(owner->address.get(), keys)));
   }
 
  private:
-  Result<std::unique_ptr<Stream>> connect(std::string_view address,
+  Result<std::unique_ptr<Caller>> connect(std::string_view address,
                                           const Result<std::vector<ClusterKey>>& keys) {
     const auto addresses = TRY(Address::parse_list(address));
-    return connect_securely(loop_, addresses, TRY(keys));
+    return find_server(loop_, secure_dialers(loop_, addresses, TRY(keys)));
   }
 
   Status check(const UniqueId& filesystem, std::vector<AgDescription> ags) {
@@ -62,8 +62,7 @@ class NewAg {
     return ag;
   }
 
-  Result<AgDescription> add_online(std::unique_ptr<Stream> stream) {
-    Caller server(loop_, std::move(stream));
+  Result<AgDescription> add_online(Caller& server) {
     const auto begun = TRY(server.call(wire::BeginAg()));
     const UniqueId filesystem = id_from_wire(begun.filesystem());
     std::vector<AgDescription> ags;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "common/ag/registration.h"
 #include "common/base/text.h"
 #include "common/io/host_devices.h"
 #include "mds/store/heartbeat.h"
@@ -179,6 +180,7 @@ Result<std::vector<BlockDevice*>> NewDevices::prepare() {
   }
   std::vector<BlockDevice*> devices;
   for (Candidate& candidate : candidates_) {
+    TRY(register_host(*candidate.device));
     if (!candidate.is_new_image) TRY(wipe_signatures(candidate.exclusive, candidate.path));
     candidate.prepared = true;
     devices.push_back(candidate.device.get());

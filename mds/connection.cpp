@@ -1,5 +1,7 @@
 #include "mds/connection.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/base/log.h"
 
 namespace sanfs::mds {
@@ -11,52 +13,126 @@ constexpr Duration kConfirmationDelay = 250ms;
 }  // namespace
 
 Connection::Connection(Services& services, std::unique_ptr<Stream> stream)
-    : channel_(services.world.loop, std::move(stream)),
-      call_{services, channel_},
-      confirmer_(services.world.loop, [this] { confirm_log(); }),
+    : services_(services),
+      channel_(services.world.loop, std::move(stream)),
+      peer_{{services.world.loop, channel_, services.filesystem.store()}},
+      heard_at_(services.world.loop.now()),
+      confirmer_(services.world.loop, [this] { std::ignore = Call{services_, peer_}.sync(); }),
+      watchdog_(services.world.loop, [this] { drop_if_silent(); }),
       logs_(services.world.loop),
-      requests_(services.world.loop) {}
+      requests_(services.world.loop),
+      replayer_(services.world.loop) {}
 
 void Connection::serve() {
+  watchdog_.schedule(kLongestToolSilence);
   Status status;
-  while (status) status = [&]() -> Status { return dispatch(TRY(channel_.receive())); }();
+  while (status) status = [&]() -> Status { return take(TRY(channel_.receive())); }();
   if (status.error().code != ECONNRESET) log::warning("dropped: {}", status.error().text());
-  channel_.close();
-  logs_.join();  // They rely on the leases that are about to go.
+  close();
+  end();
+}
 
-  Clients& clients = call_.services.clients;
-  if (!call_.is_client()) requests_.join();  // One of them may be its Hello.
-  if (call_.is_client()) {
-    clients.on_disconnect(call_.client);
-    call_.services.locks.drop_all_of(call_.client);
+void Connection::end() {
+  replayer_.join();
+  logs_.join();
+  if (!peer_.is_client()) requests_.join();  // One of them may be its Hello.
+  if (peer_.is_client()) {
+    services_.clients.on_disconnect(peer_.client);
+    services_.locks.cancel_all_of(peer_.client);
     requests_.join();
-    clients.on_requests_ended(call_.client);
+    services_.clients.on_requests_ended(peer_.client);
+    services_.evictor.sweep_soon();
   }
-  call_.store().credits -= call_.credits;
-  if (call_.new_ag) call_.ags().release_number(*call_.new_ag);
+  services_.filesystem.store().credits -= peer_.credits;
+  if (peer_.new_ag) services_.filesystem.ags().release_number(*peer_.new_ag);
+}
+
+// A client has its lease instead.
+void Connection::drop_if_silent() {
+  if (peer_.is_client()) return;
+  const Duration left = heard_at_ + kLongestToolSilence - services_.world.loop.now();
+  if (left <= 0ns && requests_.running() == 0) return close();
+  watchdog_.schedule(left > 0ns ? left : kLongestToolSilence);
+}
+
+Status Connection::take(const Frame& frame) {
+  if (!peer_.is_client()) heard_at_ = services_.world.loop.now();
+  if (frame.kind == MessageKind::kRenew) return renew(TRY(frame.parse<wire::Renew>()));
+  return peer_.is_replaying || replayer_.running() > 0 ? defer(frame) : dispatch(frame);
+}
+
+// Past the outbox, which may be waiting for a disk.
+Status Connection::renew(wire::Renew notice) {
+  notice.set_lease_ns(peer_.is_client() ? services_.clients.renew(peer_.client).count() : 0);
+  channel_.notify(notice);
+  return {};
+}
+
+Status Connection::defer(const Frame& frame) {
+  deferred_bytes_ += frame.body.size() + sizeof(Deferred);
+  if (deferred_bytes_ > Channel::kLargestBacklogBytes) {
+    return fail(EMSGSIZE, "{} has too much to replay", channel_.peer());
+  }
+  if (frame.kind == MessageKind::kReclaim) {
+    reclaim_.MergeFrom(TRY(frame.parse<wire::Reclaim>()));
+    return {};
+  }
+  deferred_.push_back({frame.kind, frame.call, std::string(as_text(frame.body))});
+  if (frame.kind != MessageKind::kReplayed || replayer_.running() > 0) return {};
+  replayer_.spawn([this] {
+    const Status replayed = replay();
+    if (replayed) return;
+    log::error("cannot resume client {}: {}", raw(peer_.client), replayed.error().text());
+    give_up();
+  });
+  return {};
+}
+
+// The reclaim shows the leases as they are after the replay, so no one may be admitted in between.
+Status Connection::replay() {
+  Call call{services_, peer_};
+  services_.leases.suspend();
+  const absl::Cleanup resume = [&] { services_.leases.resume(); };
+  reclaim(call, std::exchange(reclaim_, {}));
+  while (deferred_.front().kind != MessageKind::kReplayed) {
+    TRY(dispatch_deferred());
+    services_.world.loop.yield();
+    logs_.join();
+  }
+  deferred_.pop_front();
+  TRY(end_replay(call));
+  while (!deferred_.empty()) TRY(dispatch_deferred());
+  return {};
+}
+
+Status Connection::dispatch_deferred() {
+  const Deferred frame = std::move(deferred_.front());
+  deferred_.pop_front();
+  return dispatch({frame.kind, frame.call, text_bytes(frame.body)});
 }
 
 Status Connection::dispatch(const Frame& frame) {
 #define SANFS_START(Name, number) \
   if (frame.kind == MessageKind::k##Name) return start<wire::Name>(frame);
   SANFS_OPEN_REQUESTS(SANFS_START)
-  if (!call_.is_client()) return fail(EPROTO, "{} did not say Hello", channel_.peer());
+  if (!peer_.is_client()) return fail(EPROTO, "{} did not say Hello", channel_.peer());
   SANFS_CLIENT_REQUESTS(SANFS_START)
 #undef SANFS_START
-
-  Services& services = call_.services;
-  if (frame.kind == MessageKind::kLog) {
-    wire::Log log = TRY(frame.parse<wire::Log>());
-    logs_.spawn([this, log = std::move(log)] { take_log(log); });
-  } else if (frame.kind == MessageKind::kDone) {
-    services.clients.on_done(call_.client, TRY(frame.parse<wire::Done>()).ticket());
-  } else if (frame.kind == MessageKind::kCancelLock) {
-    // In a fiber, so that it does not overtake its request.
-    const uint64_t ticket = TRY(frame.parse<wire::CancelLock>()).ticket();
-    requests_.spawn([this, ticket] { call_.services.locks.cancel(call_.client, ticket); });
-  } else {
+  if (frame.kind == MessageKind::kLog) return start_applying(frame, apply_log);
+  if (frame.kind == MessageKind::kStep) return start_applying(frame, take_again);
+  if (frame.kind == MessageKind::kDone) {
+    services_.clients.on_done(peer_.client, TRY(frame.parse<wire::Done>()).ticket());
+    return {};
+  }
+  if (frame.kind != MessageKind::kCancelLock) {
     return fail(EPROTO, "{} sent a message of unknown kind {}", channel_.peer(), raw(frame.kind));
   }
+  // It waits as its request does, so that it does not overtake it.
+  const uint64_t ticket = TRY(frame.parse<wire::CancelLock>()).ticket();
+  requests_.spawn([this, ticket] {
+    if (services_.leases.wait_until_resumed(peer_.client))
+      services_.locks.cancel(peer_.client, ticket);
+  });
   return {};
 }
 
@@ -66,39 +142,42 @@ Status Connection::start(const Frame& frame) {
     return fail(EPROTO, "{} has over {} requests waiting", channel_.peer(), kMostRequestsInFlight);
   }
   Request request = TRY(frame.parse<Request>());
-  ++call_.services.requests;
-  requests_.spawn([this, call = frame.call, request = std::move(request)] {
-    if (const auto reply = mds::serve(call_, request)) {
-      channel_.send(MessageKind::kReply, call, *reply);
-    } else {
-      report(call, reply.error());
-    }
+  ++services_.requests;
+  requests_.spawn([this, id = frame.call, request = std::move(request)] {
+    Call call{services_, peer_, id};
+    const auto reply = mds::serve(call, request);
+    confirm_later();
+    if (reply) return peer_.outbox.send(MessageKind::kReply, id, *reply);
+    // The next server will do better, so the client is not told that this one has failed.
+    if (!call.store().health() || reply.error().code == ECONNRESET) return close();
+    if (reply.error().code == EIO) log::error("{}", reply.error().text());
+    peer_.outbox.send(MessageKind::kFailure, id, failure_of(reply.error()));
   });
   return {};
 }
 
 // The client has told its users that these changes are made, so it cannot go on without them.
-void Connection::take_log(const wire::Log& changes) {
-  const uint64_t applied_before = call_.applied;
-  if (const Status applied = apply_log(call_, changes); !applied) {
-    log::error("cannot apply the log of client {}: {}", raw(call_.client), applied.error().text());
-    channel_.close();
-  }
-  if (call_.applied != applied_before) confirmer_.schedule(kConfirmationDelay);
+template <class Notice>
+Status Connection::start_applying(const Frame& frame, Status (*apply)(Call&, const Notice&)) {
+  Notice notice = TRY(frame.parse<Notice>());
+  logs_.spawn([this, apply, notice = std::move(notice)] {
+    Call call{services_, peer_};
+    const Status applied = apply(call, notice);
+    if (applied) return confirm_later();
+    log::error("cannot apply the log of client {}: {}", raw(peer_.client), applied.error().text());
+    give_up();
+  });
+  return {};
 }
 
-void Connection::confirm_log() {
-  wire::LogDurable notice;
-  notice.set_last_number(call_.applied);
-  if (call_.store().sync()) channel_.notify(notice);
+void Connection::confirm_later() {
+  if (peer_.position != peer_.confirmed) confirmer_.schedule(kConfirmationDelay);
 }
 
-void Connection::report(uint64_t call, const Error& error) {
-  if (error.code == EIO) log::error("{}", error.text());
-  wire::Failure failure;
-  failure.set_code(error.code);
-  failure.set_message(error.message);
-  channel_.send(MessageKind::kFailure, call, failure);
+// If the fault is this server's own, the client must be free to turn to the next.
+void Connection::give_up() {
+  if (services_.filesystem.store().health()) services_.evictor.ban(peer_.client);
+  close();
 }
 
 }  // namespace sanfs::mds

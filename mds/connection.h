@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "mds/ops/call.h"
 
 namespace sanfs::mds {
@@ -9,6 +11,7 @@ namespace sanfs::mds {
 class Connection {
  public:
   static constexpr size_t kMostRequestsInFlight = 16384;
+  static constexpr Duration kLongestToolSilence = 60s;
 
   Connection(Services& services, std::unique_ptr<Stream> stream);
 
@@ -17,20 +20,40 @@ class Connection {
   void close() { channel_.close(); }
 
  private:
-  Status dispatch(const Frame& frame);
+  struct Deferred {
+    MessageKind kind{};
+    uint64_t call = 0;
+    std::string body;
+  };
 
+  Status take(const Frame& frame);
+  Status renew(wire::Renew notice);
+  Status defer(const Frame& frame);
+  Status replay();
+  Status dispatch_deferred();
+  Status dispatch(const Frame& frame);
   template <class Request>
   Status start(const Frame& frame);
+  template <class Notice>
+  Status start_applying(const Frame& frame, Status (*apply)(Call&, const Notice&));
+  void confirm_later();
+  void drop_if_silent();
+  void give_up();
+  void end();
 
-  void take_log(const wire::Log& changes);
-  void confirm_log();
-  void report(uint64_t call, const Error& error);
-
+  Services& services_;
   Channel channel_;
-  Call call_;
+  Peer peer_;
+  Instant heard_at_;
+  // A returning client's messages wait here until all of its replay has come.
+  std::deque<Deferred> deferred_;
+  uint64_t deferred_bytes_ = 0;
+  wire::Reclaim reclaim_;
   Chore confirmer_;
+  Chore watchdog_;
   TaskGroup logs_;
   TaskGroup requests_;
+  TaskGroup replayer_;
 };
 
 }  // namespace sanfs::mds

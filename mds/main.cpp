@@ -1,23 +1,35 @@
 #include <gflags/gflags.h>
+#include <sys/resource.h>
+
+#include <set>
 
 #include "common/base/command_line.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/io/real_world.h"
+#include "common/io/shell.h"
 #include "common/io/signals.h"
 #include "common/net/tcp.h"
 #include "common/net/tls.h"
 #include "mds/server.h"
+#include "mds/standby.h"
 
 DEFINE_string(listen, "0.0.0.0:7410", "HOST:PORT to serve on; port 0 picks a free one");
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
 DEFINE_string(cache, "512M", "SIZE of the memory for metadata and for leases, half each");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
+DEFINE_bool(standby, false, "wait for the running server to fail, and then take over");
+DEFINE_uint32(lease, 20, "SECONDS of silence after which a client is evicted");
+DEFINE_string(fence, "", "COMMAND that stops process $SANFS_PROCESS on host $SANFS_HOST for good");
+DEFINE_bool(force, false, "take the devices from a silent server, on your word that it is dead");
 
 namespace sanfs::mds {
 namespace {
 
 constexpr uint64_t kSmallestCacheBytes = 16 * kMiB;
+constexpr uint32_t kShortestLeaseSeconds = 4;
+constexpr uint32_t kLongestLeaseSeconds = 3600;
+constexpr Duration kFencePatience = 60s;
 
 // Clients on other hosts cannot use a wildcard, so the owner block names the host instead.
 std::string reachable_text(Address address, const Host& host) {
@@ -25,26 +37,68 @@ std::string reachable_text(Address address, const Host& host) {
   return address.text();
 }
 
-Result<int> run(const std::string& path, UringLoop& loop, World& world) {
-  Address address = TRY(Address::parse(FLAGS_listen));
+// Each device asks, and once is enough.
+FenceCommand fence_command(UringLoop& loop) {
+  if (FLAGS_fence.empty()) return {};
+  const auto fenced = std::make_shared<std::set<std::pair<uint64_t, uint32_t>>>();
+  const auto fencing = std::make_shared<Mutex>();
+  return [&loop, fenced, fencing](const Host& host) -> Status {
+    const std::scoped_lock lock(*fencing);
+    if (fenced->contains({host.boot, host.process})) return {};
+    TRY(run_in_shell(loop, FLAGS_fence,
+                     {{"SANFS_HOST", host.name}, {"SANFS_PROCESS", std::to_string(host.process)}},
+                     kFencePatience));
+    fenced->emplace(host.boot, host.process);
+    return {};
+  };
+}
+
+Result<Server::Options> read_options(UringLoop& loop) {
   const uint64_t cache_bytes = TRY(parse_size(FLAGS_cache));
   if (cache_bytes < kSmallestCacheBytes) {
     return fail(EINVAL, "--cache needs at least {}", format_size(kSmallestCacheBytes));
   }
+  if (FLAGS_lease < kShortestLeaseSeconds || FLAGS_lease > kLongestLeaseSeconds) {
+    return fail(EINVAL, "--lease takes {} to {}", kShortestLeaseSeconds, kLongestLeaseSeconds);
+  }
+  if (FLAGS_standby && FLAGS_force) {
+    return fail(EINVAL, "--force cannot go with --standby, since no one can vouch for the future");
+  }
+  return Server::Options{cache_bytes / 2, 1s * FLAGS_lease, fence_command(loop)};
+}
+
+void allow_many_connections() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+Result<int> run(const std::string& path, UringLoop& loop, World& world) {
+  Address address = TRY(Address::parse(FLAGS_listen));
+  const Server::Options options = TRY(read_options(loop));
   auto device = TRY(world.devices.open(path, Access::kWrite));
   const Label label = TRY(read_metadata_label(*device, Access::kWrite));
-  TRY(require_no_owner(loop, *device, label));
   const MasterSuperblock master = TRY(read_master(*device, label));
   const ClusterKey key = TRY(ClusterKey::load_matching(FLAGS_key, master.key_fingerprint));
-  const auto listener = require_key(loop, TRY(listen_tcp(loop, address)), key);
+  auto socket = listen_tcp(loop, address);
+  if (!socket && !FLAGS_standby) TRY(require_no_owner(loop, *device, label));  // It says more.
+  const auto listener = require_key(loop, TRY(std::move(socket)), key);
   const StopSignals signals(loop, [&] { listener->close(); });
+  allow_many_connections();
 
+  const Filesystem::Options opening{
+      {reachable_text(address, world.host), options.fence, FLAGS_force},
+      options.lease_bytes / sizeof(Page)};
   log::as_server();
-  const auto filesystem = TRY(Filesystem::open(world, std::move(device),
-                                               {.address = reachable_text(address, world.host),
-                                                .cache_pages = cache_bytes / 2 / sizeof(Page)}));
-  log::info("serving '{}' on {}", master.name.get(), address.text());
-  TRY(Server(world, *filesystem, *listener, {.lease_bytes = cache_bytes / 2}).run());
+  std::optional<Standby> standby;
+  if (FLAGS_standby) log::info("listening on {}", address.text());
+  auto opened = FLAGS_standby ? standby.emplace(world, *listener).take_over(path, opening)
+                              : Filesystem::open(world, std::move(device), opening);
+  if (const auto filesystem = TRY(std::move(opened))) {
+    log::info("serving '{}' on {}", master.name.get(), address.text());
+    TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run());
+  }
   log::info("stopped cleanly");
   return 0;
 }
@@ -55,7 +109,8 @@ Result<int> run(const std::string& path, UringLoop& loop, World& world) {
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "sanfs-mds",
-      .synopsis = "DEVICE [--listen HOST:PORT] [--devices GLOB,...] [--key FILE] [--cache SIZE]",
+      .synopsis =
+          "DEVICE [--listen HOST:PORT] [--devices GLOB,...] [--key FILE] [--standby] [OPTIONS]",
       .description =
           "Serves the filesystem whose metadata is on DEVICE, until SIGTERM.\n\n"
           "example: sanfs-mds /dev/sdb --listen 0.0.0.0:7410",

@@ -2,17 +2,28 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "mds/tree/directory_tree.h"
+#include "mds/tree/unfinished.h"
+
 namespace sanfs::mds {
+namespace {
+
+constexpr Duration kPatienceWhenStopping = 30s;
+
+}  // namespace
 
 Server::Server(World& world, Filesystem& filesystem, Listener& listener, const Options& options)
     : listener_(listener),
       leases_(world.loop, options.lease_bytes,
               {.recall = [this](ClientId to, const auto& recall) { clients_.notify(to, recall); },
                .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); },
-               .shed = [this](ClientId to, const auto& shed) { clients_.notify(to, shed); }}),
+               .shed = [this](ClientId to, const auto& shed) { clients_.notify(to, shed); },
+               .resumed = [this] { reaper_.look_again(); }}),
       reaper_(world.loop, filesystem, leases_),
-      clients_(world, filesystem, leases_, reaper_),
-      services_{world, filesystem, leases_, locks_, reaper_, clients_},
+      clients_(world.loop, filesystem, leases_, options.lease),
+      fencer_(world.host, filesystem.ags(), clients_, options.fence),
+      evictor_(world.loop, filesystem, clients_, leases_, locks_, fencer_),
+      services_{world, filesystem, leases_, locks_, reaper_, clients_, fencer_, evictor_},
       serving_(world.loop) {}
 
 Status Server::run() {
@@ -22,18 +33,33 @@ Status Server::run() {
     if (!health) abandon(health.error());
   });
   const absl::Cleanup unwatch = [&] { filesystem.heartbeat().on_beat(nullptr); };
-  TRY(clients_.recover());
+  TRY(recover());
 
   accept_connections();
 
-  if (filesystem.store().health()) clients_.dismiss_all();
+  if (filesystem.store().health()) clients_.ask_all<wire::Stopping>(kPatienceWhenStopping);
   leases_.stop();
   std::ranges::for_each(connections_, &Connection::close);
   serving_.join();
+  evictor_.sweep();
+  evictor_.stop();
   TRY(filesystem.store().health());
-  clients_.sweep();
   reaper_.drain();
   return filesystem.close();
+}
+
+// An earlier run's nameless inodes are kept for whoever comes back with them open.
+Status Server::recover() {
+  TRY(clients_.recover());
+  TRY(transact(services_.filesystem.store(), [&](Transaction& transaction) -> Status {
+    for (const InodeNumber number : TRY(Unfinished(transaction).all())) {
+      const auto inode = DirectoryTree(transaction).load(number);
+      if (inode && inode->attributes.link_count == 0) reaper_.on_orphaned(number);
+    }
+    return {};
+  }));
+  evictor_.sweep();
+  return {};
 }
 
 void Server::accept_connections() {

@@ -9,6 +9,8 @@ class Server {
  public:
   struct Options {
     uint64_t lease_bytes = 256 * kMiB;
+    Duration lease = 20s;
+    FenceCommand fence;
   };
 
   Server(World& world, Filesystem& filesystem, Listener& listener, const Options& options);
@@ -18,6 +20,7 @@ class Server {
   Status run();
 
  private:
+  Status recover();
   void accept_connections();
   void abandon(const Error& why);
 
@@ -26,6 +29,8 @@ class Server {
   LockTable locks_;
   Reaper reaper_;
   Clients clients_;
+  Fencer fencer_;
+  Evictor evictor_;
   Services services_;
   std::list<Connection> connections_;
   TaskGroup serving_;

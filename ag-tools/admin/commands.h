@@ -13,6 +13,13 @@ using Report = nlohmann::ordered_json;
 Result<Report> ask_status(Caller& server);
 void print_status(const Report& report);
 
+Report describe_clients(const wire::GetStatus::Reply& status);
+Result<Report> ask_clients(Caller& server);
+void print_clients(const Report& report);
+
+Result<Report> evict(Caller& server, uint64_t id, bool is_dead);
+void print_eviction(const Report& report);
+
 Result<Report> ask_df(Caller& server);
 void print_df(const Report& report);
 

@@ -1,3 +1,4 @@
+#include <absl/strings/numbers.h>
 #include <gflags/gflags.h>
 
 #include "ag-tools/admin/commands.h"
@@ -6,23 +7,25 @@
 #include "common/io/real_world.h"
 #include "common/net/tls.h"
 
-DEFINE_string(mds, "", "HOST[:PORT] of the server, if not that of this host's mount");
+DEFINE_string(mds, "", "HOST[:PORT],... of the server, if not that of this host's mount");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
 DEFINE_bool(json, false, "print JSON");
+DEFINE_bool(force, false, "with evict: your word that the client is dead");
 
 namespace sanfs::tools {
 namespace {
 
 constexpr const char* kSynopsis =
-    "status | df | layout PATH  [--mds HOST:PORT] [--key FILE] [--json]";
+    "status | df | clients | evict ID [--force] | layout PATH  [--mds HOST:PORT,...] [--key FILE] "
+    "[--json]";
 
 Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Report>(Caller&)> ask,
                         void (*print)(const Report&)) {
   const auto addresses = TRY(Address::parse_list(address));
   const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
   return run_in_real_world({}, [&](UringLoop& loop, World& /*world*/) -> Result<int> {
-    Caller server(loop, TRY(connect_securely(loop, addresses, keys)));
-    const Report report = TRY(ask(server));
+    const auto server = TRY(find_server(loop, secure_dialers(loop, addresses, keys)));
+    const Report report = TRY(ask(*server));
     if (FLAGS_json) {
       fmt::print("{}\n", report.dump(2, ' ', false, Report::error_handler_t::replace));
     } else {
@@ -39,6 +42,15 @@ Result<int> administer(const Arguments& arguments) {
   const auto server = [] { return FLAGS_mds.empty() ? default_server() : FLAGS_mds; };
   if (is("status", 0)) return report_from(TRY(server()), ask_status, print_status);
   if (is("df", 0)) return report_from(TRY(server()), ask_df, print_df);
+  if (is("clients", 0)) return report_from(TRY(server()), ask_clients, print_clients);
+  if (is("evict", 1)) {
+    uint64_t id = 0;
+    if (!absl::SimpleAtoi(arguments[1], &id)) {
+      return fail(EINVAL, "'{}' is not a client's id; `sanfs clients` lists them", arguments[1]);
+    }
+    const auto ask = [&](Caller& caller) { return evict(caller, id, FLAGS_force); };
+    return report_from(TRY(server()), ask, print_eviction);
+  }
   if (is("layout", 1)) {
     const auto ask = [&](Caller& caller) { return ask_layout(caller, arguments[1]); };
     return report_from(TRY(server_of(arguments[1])), ask, print_layout);
@@ -53,7 +65,9 @@ int main(int argc, char** argv) {
   const sanfs::Command command{.name = "sanfs",
                                .synopsis = sanfs::tools::kSynopsis,
                                .description =
-                                   "status       the AGs and the clients\n"
+                                   "status       the AGs, the clients, and what is blocked\n"
+                                   "clients      each client, and how it would be fenced\n"
+                                   "evict ID     takes back all that a client holds\n"
                                    "df           used and free space\n"
                                    "layout PATH  where a mounted file lies on the AGs\n\n"
                                    "example: sanfs df --mds mds1",

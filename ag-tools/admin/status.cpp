@@ -10,7 +10,7 @@ Result<Report> ask_status(Caller& server) {
                 {"id", id_from_wire(status.filesystem()).text()},
                 {"requests", status.requests()},
                 {"ags", Report::array()},
-                {"clients", Report::array()}};
+                {"clients", describe_clients(status)}};
   for (const wire::GetStatus::AgStatus& ag : status.ags()) {
     Report devices = Report::array();
     for (const MemberDescription& member : from_wire(ag.ag()).members) {
@@ -20,12 +20,6 @@ Result<Report> ask_status(Caller& server) {
                              {"online", ag.problem().empty()},
                              {"problem", ag.problem()},
                              {"devices", devices}});
-  }
-  for (const wire::GetStatus::ClientStatus& client : status.clients()) {
-    report["clients"].push_back({{"id", client.presence().client()},
-                                 {"host", client.presence().host()},
-                                 {"process", client.presence().process()},
-                                 {"connected", client.connected()}});
   }
   return report;
 }
@@ -40,11 +34,7 @@ void print_status(const Report& report) {
     for (const Report& device : ag["devices"]) line += fmt::format(" {}", text_of(device["path"]));
     fmt::print("AG {}: {}\n", number_of(ag["number"]), printable(line));
   }
-  for (const Report& client : report["clients"]) {
-    fmt::print("client {}: {}, process {} on {}\n", number_of(client["id"]),
-               client["connected"].get<bool>() ? "connected" : "LOST", number_of(client["process"]),
-               printable(text_of(client["host"])));
-  }
+  print_clients(report);
 }
 
 }  // namespace sanfs::tools

@@ -1,2 +1,1 @@
 sanfs_library(sanfs_check check.cpp inode_check.cpp space_check.cpp USES sanfs_tree)
-sanfs_program(fsck.sanfs main.cpp USES sanfs_check)

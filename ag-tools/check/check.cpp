@@ -2,6 +2,7 @@
 
 #include "ag-tools/check/inode_check.h"
 #include "mds/tree/filesystem.h"
+#include "mds/tree/roster.h"
 
 namespace sanfs::tools {
 namespace {
@@ -31,7 +32,10 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
   const auto store = TRY(
       mds::Store::open(world.loop, device, label, Access::kRead, mds::Store::kDefaultCachePages));
   mds::Transaction transaction = TRY(store->begin());
-  if (TRY(transaction.master()).mounted != 0) {
+  report.passes(mds::Journal(world.loop, device, label.filesystem, store->geometry()).check_anchors());
+  const MountState state = TRY(transaction.master()).state;
+  if (state == MountState::kUnderRepair) report.problem("a repair is unfinished");
+  if (state == MountState::kMounted) {
     report.notes.emplace_back(
         "the server did not stop cleanly; its journal was taken into account");
   }
@@ -57,6 +61,7 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
       return {};
     }());
   }
+  TRY(mds::Roster(transaction).all());
   TRY(space.check_grants());
   TRY(check_inodes(transaction, space, report));
   for (const AgNumber ag : accounted) space.check_nothing_is_lost(ag);

@@ -15,16 +15,15 @@ constexpr Duration kDelayAfterRefusal = 1s;
 
 }  // namespace
 
-ChangeLog::ChangeLog(Loop& loop, Caller& server)
-    : server_(server),
+ChangeLog::ChangeLog(DataPath& path)
+    : path_(path),
+      server_(path.server),
       credits_wanted_(kFewestCredits),
-      sender_(loop, [this] { send(); }),
-      creditor_(loop, [this] { get_credits(); }) {}
+      sender_(path.loop, [this] { send(); }),
+      creditor_(path.loop, [this] { get_credits(); }) {}
 
 void ChangeLog::make_room() {
-  confirmed_.wait([&] {
-    return last_number_ - last_durable_ < kMostUnconfirmedChanges || !server_.connected();
-  });
+  confirmed_.wait([&] { return last_number_ - last_durable_ < kMostUnconfirmedChanges; });
 }
 
 std::optional<InodeNumber> ChangeLog::take_credit() {
@@ -48,14 +47,14 @@ void ChangeLog::get_credits() {
   credit_delay_ = reply.count() < kFewestCredits ? kDelayAfterRefusal : 0ns;
 }
 
-wire::Log::Change& ChangeLog::add() {
+wire::Change& ChangeLog::add() {
   if (unsent_.changes_size() == kBatchChanges) send();
   if (unsent_.changes_size() == 0) sender_.schedule(kSendDelay);
   return *unsent_.add_changes();
 }
 
-wire::Log::Change& ChangeLog::add_change(Timestamp time) {
-  wire::Log::Change& change = add();
+wire::Change& ChangeLog::add_change(Timestamp time) {
+  wire::Change& change = add();
   ++last_number_;
   to_wire(time, change.mutable_time());
   return change;
@@ -73,11 +72,45 @@ void ChangeLog::send() {
     unconfirmed_.push_back(std::move(batch));
 }
 
-void ChangeLog::on_durable(uint64_t number) {
-  last_durable_ = number;
-  while (!unconfirmed_.empty() && unconfirmed_.front().last_number() <= number) {
+void ChangeLog::on_durable(const wire::Durable& durable) {
+  last_durable_ = std::min(durable.applied(), last_number_);
+  path_.durable_step = durable.step();
+  while (!unconfirmed_.empty() && unconfirmed_.front().last_number() <= last_durable_) {
     unconfirmed_.pop_front();
   }
+  while (!steps_.empty() && steps_.front().receipt().step() <= durable.step()) steps_.pop_front();
+  confirmed_.notify_all();
+}
+
+std::set<InodeNumber> ChangeLog::files_in_steps() const {
+  std::set<InodeNumber> files;
+  for (const wire::Step& step : steps_) {
+    for (const auto& file : step.change().commit().files()) files.insert(InodeNumber{file.inode()});
+    if (step.change().has_truncate()) files.insert(InodeNumber{step.change().truncate().inode()});
+  }
+  return files;
+}
+
+// A call that came before some step has either had its own, or may wait for a lease anyway.
+void ChangeLog::replay() {
+  auto batch = unconfirmed_.begin();
+  const auto send_up_to = [&](uint64_t number) {
+    while (batch != unconfirmed_.end() && batch->last_number() <= number) server_.notify(*batch++);
+  };
+  for (const wire::Step& step : steps_) {
+    send_up_to(step.receipt().applied());
+    server_.notify(step);
+  }
+  server_.send_again(send_up_to);
+  send_up_to(last_number_);
+}
+
+void ChangeLog::clear() {
+  unsent_.Clear();
+  unconfirmed_.clear();
+  steps_.clear();
+  credits_.clear();
+  last_number_ = last_sent_ = last_durable_ = path_.durable_step = 0;
   confirmed_.notify_all();
 }
 

@@ -4,14 +4,15 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
-#include "common/protocol/caller.h"
+#include "client/data/data_path.h"
 
 namespace sanfs::client {
 
 class ChangeLog {
  public:
-  ChangeLog(Loop& loop, Caller& server);
+  explicit ChangeLog(DataPath& path);
 
   // Waits while too much is unconfirmed. Call it before deciding on a change.
   void make_room();
@@ -20,7 +21,7 @@ class ChangeLog {
   std::optional<InodeNumber> take_credit();
 
   // The caller fills these in before it waits or sends anything.
-  wire::Log::Change& add_change(Timestamp time);
+  wire::Change& add_change(Timestamp time);
   wire::Release& add_release();
 
   [[nodiscard]] uint64_t last_number() const { return last_number_; }
@@ -28,16 +29,30 @@ class ChangeLog {
 
   void send();
   void send_soon() { sender_.schedule(); }
-  void on_durable(uint64_t number);
-  void on_disconnect() { confirmed_.notify_all(); }
+
+  // What the server has done on request is kept too, in its place among the changes.
+  void on_step(wire::Step step) { steps_.push_back(std::move(step)); }
+  void on_durable(const wire::Durable& durable);
+  [[nodiscard]] bool is_all_durable() const {
+    return last_durable_ == last_number_ && steps_.empty();
+  }
+  [[nodiscard]] std::set<InodeNumber> files_in_steps() const;
+  [[nodiscard]] size_t count_credits() const { return credits_.size(); }
+
+  // Sends all that is not durable, and the unanswered calls, in the order in which they happened.
+  void replay();
+  // After an eviction, or at the end.
+  void clear();
 
  private:
-  wire::Log::Change& add();
+  wire::Change& add();
   void get_credits();
 
-  Caller& server_;
+  DataPath& path_;
+  Uplink& server_;
   wire::Log unsent_;
   std::deque<wire::Log> unconfirmed_;
+  std::deque<wire::Step> steps_;
   uint64_t last_number_ = 0;
   uint64_t last_sent_ = 0;
   uint64_t last_durable_ = 0;

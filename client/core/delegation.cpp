@@ -24,10 +24,10 @@ bool can_unlink(const Inode* victim, bool as_directory) {
 
 bool Delegation::is_open() {
   log_.make_room();
-  return !closed_;
+  return path_.server.await_lease() && !closed_;
 }
 
-wire::Log::Change& Delegation::begin_change() {
+wire::Change& Delegation::begin_change() {
   now_ = path_.loop.wall_time();
   return log_.add_change(now_);
 }
@@ -70,7 +70,7 @@ Pin Delegation::create(Inode& directory, wire::Create& request) {
   if (!number) return {};
   request.set_number(raw(*number));
   request.set_ag_count(path_.ags.count());
-  wire::Log::Change& change = begin_change();
+  wire::Change& change = begin_change();
   Attributes attributes = new_attributes(request, directory.reported, now_);
   if (!attributes.is_symlink()) attributes.mode &= ~(request.umask() & ACCESSPERMS);
   Striping striping = directory.directory->striping;
@@ -126,7 +126,7 @@ bool Delegation::set_attributes(Inode& inode, wire::SetAttributes& request) {
   if (!is_open()) return false;
   const bool may_change_acl = request.has_mode() && inode.reported.extended_bytes > 0;
   if (!is_ours(&inode, Lease::kExclusive) || may_change_acl) return false;
-  wire::Log::Change& change = begin_change();
+  wire::Change& change = begin_change();
   touch(inode);
   change_attributes(inode.reported, request, now_);
   change.mutable_set_attributes()->Swap(&request);

@@ -36,7 +36,7 @@ class Delegation {
 
  private:
   bool is_open();
-  wire::Log::Change& begin_change();
+  wire::Change& begin_change();
   void touch(Inode& inode);
   void count_entry(Inode& directory, const Inode& child, int change);
   void unlink(Inode& directory, const Name& name, Inode& victim);

@@ -201,8 +201,8 @@ void InodeTable::report_holding(const Inode& inode, uint64_t ticket) {
   if (ticket != 0) log_.send_soon();
 }
 
-void InodeTable::distrust_all() {
-  for (auto& [number, inode] : inodes_) inode.holding = {};
+void InodeTable::for_each(absl::FunctionRef<void(Inode&)> visit) {
+  for (auto& [number, inode] : inodes_) visit(inode);
 }
 
 void InodeTable::on_idle(Inode& inode) {

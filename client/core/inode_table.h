@@ -71,8 +71,8 @@ class InodeTable {
   // Tells the server what is held, in answer to the recall that has `ticket`, if any.
   void report_holding(const Inode& inode, uint64_t ticket = 0);
 
-  // Without a server, nothing here is known to be true.
-  void distrust_all();
+  // Visits every inode, in no order, and must not wait.
+  void for_each(absl::FunctionRef<void(Inode&)> visit);
 
   // Lets go at once of the inodes that have no name and no pin, so that their space is freed.
   void release_unwanted();

@@ -7,6 +7,7 @@ namespace {
 
 // A client whose leases on a file are in more pieces than this gives them all up.
 constexpr size_t kMostRanges = 256;
+constexpr int kLeasesPerReclaim = 1024;
 
 constexpr Duration kContendedTime = 100ms;
 
@@ -37,6 +38,7 @@ Status Leases::acquire(InodeNumber number, std::optional<Portion> portion) {
 
 Status Leases::refresh(Inode& inode) {
   inode.became_usable.wait([&] { return !inode.wanted_alone; });
+  TRY(path_.server.await_lease());
   TRY(open_);
   return inode.holds(Lease::kShared) ? Status() : acquire(inode.number);
 }
@@ -50,6 +52,13 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
       return !barred && (file.recall == Inode::Recall::kNone || passes);
     });
     TRY(open_);
+    // What is written back goes no further than memory while the lease has lapsed.
+    if (purpose == Purpose::kWriteBack) {
+      TRY(path_.server.health());
+    } else if (!path_.server.has_lease()) {
+      TRY(path_.server.await_lease());
+      continue;
+    }
     const Portion portion = needed();
     if (file.holding.permits(portion)) {
       file.active_at = path_.loop.now();
@@ -139,19 +148,55 @@ void Leases::give_up(Inode& inode, Limit limit) {
   inode.became_usable.notify_all();
 }
 
-Status Leases::stop_using_data(Inode& file, Portion taken) {
+void Leases::drain(Inode& file, Portion taken) {
   file.recall = Inode::Recall::kDraining;
   file.became_usable.notify_all();
   use_ended_.wait([&] { return file.users == 0; });
   if (upper_cache_ != nullptr) upper_cache_->drop_data(file, taken);
   file.recall = Inode::Recall::kClosing;
   use_ended_.wait([&] { return file.users == 0; });
+}
+
+Status Leases::stop_using_data(Inode& file, Portion taken) {
+  drain(file, taken);
   Status committed;
   if (file.holding.writable.overlaps(taken.range))
     committed = write_behind_.commit_for_another(file);
   file.data->settle();
   file.data->return_spare_space();
   return committed;
+}
+
+void Leases::reclaim(wire::Reclaim& notice) {
+  inodes_.for_each([&](Inode& inode) {
+    inode.serial = 0;
+    // The server no longer knows which names it has yet to tell us of.
+    if (inode.holding.lease < Lease::kShared) inode.directory.reset();
+    if (inode.holding.lease == Lease::kNone) return;
+    if (notice.leases_size() == kLeasesPerReclaim) path_.server.notify(std::exchange(notice, {}));
+    wire::Release& held = *notice.add_leases();
+    held.set_inode(raw(inode.number));
+    to_wire(inode.holding, held.mutable_holding());
+  });
+}
+
+// The kernel's names and attributes run out by themselves.
+void Leases::abandon_all() {
+  recalls_.join();
+  std::vector<Pin> all;
+  inodes_.for_each([&](Inode& inode) { all.push_back(inodes_.pin(inode)); });
+  for (const Pin& inode : all) {
+    if (inode->data) {
+      drain(*inode, kWritingAll);
+      inode->data->settle();
+      inode->data->overwrite_after(0);
+    }
+    inodes_.reduce(*inode, {Lease::kNone, kWritingAll});
+    inode->last_logged = 0;
+    inode->is_private = false;
+    inode->recall = Inode::Recall::kNone;
+    inode->became_usable.notify_all();
+  }
 }
 
 void Leases::close(const Error& why) {

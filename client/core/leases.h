@@ -30,7 +30,7 @@ class UpperCache {
 
   // Starts to let go of all but this many inodes.
   virtual void shed(size_t keep) = 0;
-  // The server is gone. Does not wait.
+  // The client's lease has lapsed. Does not wait.
   virtual void distrust_all() = 0;
 
   // Returns when the requests that it has queued have begun.
@@ -81,6 +81,11 @@ class Leases {
 
   void on_recall(const wire::Recall& recall);
 
+  // For a new connection. Passes on full parts of `notice` as it goes.
+  void reclaim(wire::Reclaim& notice);
+  // After an eviction. Returns when nothing is cached and no I/O is under way.
+  void abandon_all();
+
   // Refuses new uses, and waits for the others.
   void close(const Error& why);
 
@@ -88,6 +93,7 @@ class Leases {
   void coax_upper_cache(Inode& inode);
   void serve_out_tenure(const Inode& inode, Duration tenure);
   void give_up(Inode& inode, Limit limit);
+  void drain(Inode& file, Portion taken);
   Status stop_using_data(Inode& file, Portion taken);
 
   DataPath& path_;

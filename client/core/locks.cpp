@@ -1,24 +1,39 @@
 #include "client/core/locks.h"
 
+#include "common/protocol/convert.h"
+
 namespace sanfs::client {
+namespace {
+
+constexpr int kLocksPerReclaim = 4096;
+constexpr Duration kCheckInterval = 100ms;
+
+}  // namespace
 
 void Locks::cancel(uint64_t ticket) {
+  cancelled_.insert(ticket);
   wire::CancelLock notice;
   notice.set_ticket(ticket);
   server_.notify(notice);
+}
+
+void Locks::cancel_again() {
+  for (const uint64_t ticket : cancelled_) cancel(ticket);
 }
 
 Status Locks::set(const wire::Lock& lock, uint64_t handle, uint64_t ticket) {
   wire::SetLock request;
   *request.mutable_lock() = lock;
   request.set_ticket(ticket);
-  TRY(server_.call(request));
+  const auto reply = server_.call(request);
+  cancelled_.erase(ticket);
   const Owner owner{InodeNumber{lock.inode()}, lock.owner(), lock.is_flock()};
-  if (lock.kind() != wire::Lock::NONE) {
-    handles_[owner] = handle;
-  } else if (from_wire(lock.range()) == ByteRange::all()) {
-    handles_.erase(owner);
-  }
+  if (!reply && lock.is_flock()) owners_.erase(owner);  // The old one goes first.
+  TRY(reply);
+  Held& held = owners_[owner];
+  if (lock.kind() != wire::Lock::NONE) held.handle = handle;
+  held.locks.put(lock);
+  if (held.locks.empty()) owners_.erase(owner);
   return {};
 }
 
@@ -28,26 +43,59 @@ Result<wire::Lock> Locks::test(const wire::Lock& lock) {
   return TRY(server_.call(request)).obstacle();
 }
 
-Status Locks::release(const Owner& owner) {
+wire::Lock Locks::lock_of(const Owner& owner, ByteRange range) {
   wire::Lock lock;
   lock.set_inode(raw(owner.inode));
   lock.set_owner(owner.id);
   lock.set_is_flock(owner.is_flock);
-  to_wire(ByteRange::all(), lock.mutable_range());
-  return set(lock, 0);
+  to_wire(range, lock.mutable_range());
+  return lock;
 }
 
-Status Locks::release_owner(InodeNumber inode, uint64_t owner) {
-  return handles_.contains({inode, owner}) ? release({inode, owner}) : Status();
-}
-
-Status Locks::release_handle(InodeNumber inode, uint64_t handle) {
-  std::vector<Owner> owners;
-  for (auto at = handles_.lower_bound({inode}); at != handles_.end() && at->first.inode == inode;
-       ++at) {
-    if (at->second == handle) owners.push_back(at->first);
+// A process that is exiting takes no signal, so it does not wait for a server that is away.
+void Locks::release(const Owner& owner) {
+  const auto done = std::make_shared<bool>(false);
+  releases_.spawn([this, owner, done] {
+    std::ignore = set(lock_of(owner, ByteRange::all()), 0);  // It fails only with the mount.
+    *done = true;
+    released_.notify_all();
+  });
+  while (!released_.wait_for(loop_, kCheckInterval, [&] { return *done; })) {
+    if (!server_.is_connected()) return;
   }
-  return for_each_at_once(loop_, owners, [&](const Owner& owner) { return release(owner); });
+}
+
+void Locks::release_owner(InodeNumber inode, uint64_t owner) {
+  if (owners_.contains({inode, owner})) release({inode, owner});
+}
+
+void Locks::release_handle(InodeNumber inode, uint64_t handle) {
+  TaskGroup at_once(loop_);
+  for (auto at = owners_.lower_bound({inode}); at != owners_.end() && at->first.inode == inode;
+       ++at) {
+    if (at->second.handle == handle) at_once.spawn([this, owner = at->first] { release(owner); });
+  }
+}
+
+void Locks::reclaim(wire::Reclaim& notice) {
+  for (const auto& [owner, held] : owners_) {
+    for (const auto kind : {wire::Lock::SHARED, wire::Lock::EXCLUSIVE}) {
+      const ByteRanges& ranges =
+          kind == wire::Lock::SHARED ? held.locks.shared : held.locks.exclusive;
+      for (const auto& piece : ranges.find()) {
+        if (notice.locks_size() == kLocksPerReclaim) server_.notify(std::exchange(notice, {}));
+        wire::Lock& lock = *notice.add_locks() = lock_of(owner, piece.range);
+        lock.set_kind(kind);
+        lock.set_process(held.locks.process);
+      }
+    }
+  }
+}
+
+std::set<InodeNumber> Locks::forget_all() {
+  std::set<InodeNumber> files;
+  for (const auto& [owner, held] : std::exchange(owners_, {})) files.insert(owner.inode);
+  return files;
 }
 
 }  // namespace sanfs::client

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <set>
+
 #include "client/core/inode.h"
+#include "common/protocol/held_locks.h"
 
 namespace sanfs::client {
 
-// The locks of fcntl and flock. The server keeps them; this remembers who may have any, so that
-// closing a file without them costs nothing.
+// The locks of fcntl and flock. The server keeps them; this has a copy, for a server that has
+// restarted, and so that closing a file without them costs nothing.
 class Locks {
  public:
-  Locks(Loop& loop, Caller& server) : loop_(loop), server_(server) {}
+  Locks(Loop& loop, Uplink& server) : loop_(loop), server_(server), releases_(loop) {}
 
   // For a `set` that waits.
   uint64_t new_ticket() { return ++last_ticket_; }
@@ -21,8 +24,14 @@ class Locks {
   Result<wire::Lock> test(const wire::Lock& lock);
 
   // A process's locks end when it closes any descriptor of the file. An open file's end with it.
-  Status release_owner(InodeNumber inode, uint64_t owner);
-  Status release_handle(InodeNumber inode, uint64_t handle);
+  void release_owner(InodeNumber inode, uint64_t owner);
+  void release_handle(InodeNumber inode, uint64_t handle);
+
+  // For a new connection, before its calls are sent again and after.
+  void reclaim(wire::Reclaim& notice);
+  void cancel_again();
+  // After an eviction. Returns the files that had any.
+  std::set<InodeNumber> forget_all();
 
  private:
   struct Owner {
@@ -33,12 +42,21 @@ class Locks {
     auto operator<=>(const Owner&) const = default;
   };
 
-  Status release(const Owner& owner);
+  struct Held {
+    uint64_t handle = 0;  // Through which it last locked.
+    HeldLocks locks;
+  };
+
+  static wire::Lock lock_of(const Owner& owner, ByteRange range);
+  void release(const Owner& owner);
 
   Loop& loop_;
-  Caller& server_;
-  std::map<Owner, uint64_t> handles_;  // Through which each last locked.
+  Uplink& server_;
+  std::map<Owner, Held> owners_;
+  std::set<uint64_t> cancelled_;
   uint64_t last_ticket_ = 0;
+  Condition released_;
+  TaskGroup releases_;
 };
 
 }  // namespace sanfs::client

@@ -17,6 +17,7 @@ Result<Pin> Namespace::lookup(Inode& directory, const std::string& name) {
   if (name.size() > kLongestNameBytes) return fail(ENAMETOOLONG);
   const Name key{directory.number, name};
   for (const bool may_fetch : {true, false}) {
+    TRY(server_.await_lease());
     Inode* cached = inodes_.find(key);
     if (cached != nullptr && cached->holds(Lease::kShared)) return inodes_.pin(*cached);
     if (inodes_.is_absent(directory, name)) return fail(ENOENT);
@@ -130,6 +131,7 @@ Result<std::string> Namespace::read_link(Inode& inode) {
 
 Status Namespace::list(Inode& directory, uint64_t after,
                        absl::FunctionRef<bool(const DirectoryEntry&)> visit) {
+  TRY(server_.await_lease());
   const auto page = TRY(listings_.page_after(directory, after));
   const InodeNumber parent{page->listing.parent()};
   if (after < kDotCookie && !visit({".", directory.number, S_IFDIR, kDotCookie})) return {};

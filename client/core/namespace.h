@@ -54,7 +54,7 @@ class Namespace {
   Status commit_replacement(Inode& file);
 
   Loop& loop_;
-  Caller& server_;
+  Uplink& server_;
   InodeTable& inodes_;
   WriteBehind& write_behind_;
   Delegation& delegation_;

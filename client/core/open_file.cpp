@@ -10,6 +10,7 @@ OpenFile::OpenFile(Session& session, Inode& file, Access access)
       data_(*file.data),
       access_(access),
       losses_seen_(data_.losses().reported),
+      evictions_seen_(data_.losses().evictions),
       read_ahead_(session.path, data_) {
   if (access_ == Access::kWrite) ++file_->writing_handles;
 }
@@ -25,8 +26,7 @@ Result<std::vector<Slice>> OpenFile::read(ByteRange range) {
 }
 
 Result<Leases::Use> OpenFile::prepare(ByteRange range, absl::FunctionRef<bool()> for_writing_too) {
-  return session_.leases.use(
-      *file_, [&] { return Portion{data_.needed_to_read(range), for_writing_too()}; });
+  return use([&] { return Portion{data_.needed_to_read(range), for_writing_too()}; });
 }
 
 Result<std::vector<Slice>> OpenFile::read(const Leases::Use& /*use*/, ByteRange range) {
@@ -46,9 +46,7 @@ Result<Leases::Use> OpenFile::prepare(const Write& write) {
       return Portion{ByteRange::of(*write.offset, write.bytes.size), true};
     return Portion{data_.needed_to_write(write.offset, write.bytes.size), true};
   };
-  return session_.leases.use(
-      *file_, needed,
-      write.from_mapping ? Leases::Purpose::kWriteBack : Leases::Purpose::kOrdinary);
+  return use(needed, write.from_mapping ? Leases::Purpose::kWriteBack : Leases::Purpose::kOrdinary);
 }
 
 Result<ByteRange> OpenFile::write(const Leases::Use& /*use*/, const Write& write) {
@@ -86,6 +84,7 @@ Result<uint64_t> OpenFile::copy_from(OpenFile& source, ByteRange range, FileOffs
 }
 
 Status OpenFile::reshape(ByteRange range, Reshaping reshaping) {
+  TRY(require_no_eviction());
   return session_.leases.use_alone(*file_, [&]() -> Status {
     const absl::Cleanup changed = [&] { session_.write_behind.note_change(*file_); };
     TRY(session_.write_behind.commit(*file_, false));
@@ -98,14 +97,13 @@ Status OpenFile::reshape(ByteRange range, Reshaping reshaping) {
 }
 
 Result<FileOffset> OpenFile::seek(FileOffset offset, bool data) {
-  const auto use =
-      TRY(session_.leases.use(*file_, [&] { return Portion{ByteRange::from(offset)}; }));
+  const auto use = TRY(this->use([&] { return Portion{ByteRange::from(offset)}; }));
   return data_.seek(offset, data);
 }
 
 // Taking the lease makes any other client commit what it has written.
 Status OpenFile::sync() {
-  const auto use = TRY(session_.leases.use(*file_, [] { return kReadingAll; }));
+  const auto use = TRY(this->use([] { return kReadingAll; }));
   return commit();
 }
 
@@ -115,11 +113,23 @@ Status OpenFile::commit() {
 }
 
 Status OpenFile::check_losses() {
-  if (data_.has_changes()) TRY(session_.path.server.connected());
+  if (data_.has_changes()) TRY(session_.path.server.health());
   FileData::Losses& losses = data_.losses();
-  if (losses_seen_ == losses.count) return {};
+  if (losses_seen_ == losses.count) return require_no_eviction();
   losses_seen_ = losses.reported = losses.count;
   return fail(losses.last);
+}
+
+// What a program wrote or locked through it is gone, so nothing that it does next can be right.
+Status OpenFile::require_no_eviction() const {
+  return data_.losses().evictions == evictions_seen_ ? Status() : fail(EIO);
+}
+
+Result<Leases::Use> OpenFile::use(absl::FunctionRef<Portion()> needed, Leases::Purpose purpose) {
+  TRY(require_no_eviction());
+  Result<Leases::Use> held = session_.leases.use(*file_, needed, purpose);
+  TRY(require_no_eviction());
+  return held;
 }
 
 }  // namespace sanfs::client

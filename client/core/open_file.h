@@ -58,12 +58,16 @@ class OpenFile {
 
  private:
   Status commit();
+  Status require_no_eviction() const;
+  Result<Leases::Use> use(absl::FunctionRef<Portion()> needed,
+                          Leases::Purpose purpose = Leases::Purpose::kOrdinary);
 
   Session& session_;
   Pin file_;
   FileData& data_;
   Access access_;
   uint64_t losses_seen_;
+  uint64_t evictions_seen_;
   bool has_written_ = false;
   ReadAhead read_ahead_;
 };

@@ -40,6 +40,7 @@ Status Properties::resize(Inode& file, uint64_t size) {
 
 // An update that overtakes the answer may drop it again.
 Result<const ExtendedAttributes*> Properties::extended(Inode& inode) {
+  TRY(server_.await_lease());
   if (!inode.knows_permissions()) inode.extended.reset();
   while (!inode.extended) {
     wire::ReadExtended request;

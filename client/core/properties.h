@@ -28,7 +28,7 @@ struct ExtendedChange {
 
 class Properties {
  public:
-  Properties(Caller& server, Leases& leases, WriteBehind& write_behind, Delegation& delegation)
+  Properties(Uplink& server, Leases& leases, WriteBehind& write_behind, Delegation& delegation)
       : server_(server), leases_(leases), write_behind_(write_behind), delegation_(delegation) {}
 
   Result<Attributes> attributes(Inode& inode);
@@ -39,7 +39,7 @@ class Properties {
   Status change_extended(Inode& inode, const ExtendedChange& change);
 
  private:
-  Caller& server_;
+  Uplink& server_;
   Leases& leases_;
   WriteBehind& write_behind_;
   Delegation& delegation_;

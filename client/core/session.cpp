@@ -7,39 +7,39 @@
 
 namespace sanfs::client {
 
-Session::Session(World& world, std::unique_ptr<Stream> stream)
-    : server_(world.loop, std::move(stream), this),
-      log_(world.loop, server_),
+Session::Session(World& world, std::vector<Dialer> servers)
+    : server_(world.loop,
+              [this] {
+                changes.send();
+                return changes.last_number();
+              }),
       path(world, server_),
-      inodes(path, log_),
+      changes(path),
+      inodes(path, changes),
       write_behind(path, inodes),
       access_times(path, inodes),
       leases(path, inodes, write_behind, access_times),
-      delegation(path, inodes, log_),
+      delegation(path, inodes, changes),
       names(path, inodes, write_behind, delegation),
       properties(server_, leases, write_behind, delegation),
       locks(world.loop, server_),
-      errands_(world.loop) {}
+      errands_(world.loop),
+      membership_(world, std::move(servers), server_, *this) {}
 
-Session::~Session() {
-  ending_ = true;
-  server_.close();
-}
+Session::~Session() { give_up(); }
 
-Result<std::unique_ptr<Session>> Session::start(World& world, std::unique_ptr<Stream> stream) {
-  std::unique_ptr<Session> session(new Session(world, std::move(stream)));
-  if (const Status joined = session->join(world.host); !joined) {
-    std::ignore = session->leave();  // Spares the server the wait for proof that we are gone.
+Result<std::unique_ptr<Session>> Session::start(World& world, std::vector<Dialer> servers) {
+  std::unique_ptr<Session> session(new Session(world, std::move(servers)));
+  if (const Status joined = session->join(); !joined) {
+    // Spares the server the wait for proof that we are gone.
+    if (session->server_.is_connected()) std::ignore = session->leave();
     return fail(joined.error());
   }
   return session;
 }
 
-Status Session::join(const Host& host) {
-  wire::Hello hello;
-  hello.set_protocol_version(kProtocolVersion);
-  to_wire(Presence{.host = host}, hello.mutable_presence());
-  TRY(path.ags.join(TRY(server_.call(hello))));
+Status Session::join() {
+  TRY(membership_.join());
   TRY(leases.acquire(kRootInode));
   root_ = TRY(inodes.pin_described(kRootInode));
   return {};
@@ -64,9 +64,17 @@ Status Session::leave() {
   access_times.send();
   path.ags.close(left);
   const auto answer = server_.call(wire::Goodbye());
-  ending_ = true;
-  server_.close();
+  give_up();
   return farewell_.emplace(committed && !answer ? fail(answer.error()) : committed);
+}
+
+bool Session::has_unsaved_changes() {
+  return write_behind.has_changes() || !changes.is_all_durable();
+}
+
+void Session::give_up() {
+  membership_.end();
+  changes.clear();
 }
 
 Status Session::on_notice(const Frame& frame) {
@@ -77,8 +85,11 @@ Status Session::on_notice(const Frame& frame) {
     case MessageKind::kRecall:
       leases.on_recall(TRY(frame.parse<wire::Recall>()));
       return {};
-    case MessageKind::kLogDurable:
-      log_.on_durable(TRY(frame.parse<wire::LogDurable>()).last_number());
+    case MessageKind::kStep:
+      take_step(TRY(frame.parse<wire::Step>()));
+      return {};
+    case MessageKind::kDurable:
+      changes.on_durable(TRY(frame.parse<wire::Durable>()));
       return {};
     case MessageKind::kShed:
       shed(TRY(frame.parse<wire::Shed>()).keep());
@@ -97,9 +108,9 @@ Status Session::on_notice(const Frame& frame) {
       });
       return {};
     case MessageKind::kStopping:
-      log::warning("the metadata server is stopping; mount again once it is back");
-      errands_.spawn([this] {
-        if (const Status left = leave(); !left) log::error("{}", left.error().text());
+      answer(TRY(frame.parse<wire::Stopping>()).ticket(), [this] {
+        if (UpperCache* cache = leases.upper_cache()) cache->write_back_all();
+        std::ignore = write_behind.commit_all();  // What fails is tried again with the next server.
       });
       return {};
     default:
@@ -107,13 +118,50 @@ Status Session::on_notice(const Frame& frame) {
   }
 }
 
-// A server that restarts has forgotten our leases, and may give our files' blocks to others.
-void Session::on_disconnect(const Error& why) {
-  if (!ending_) log::error("{}", why.text());
-  log_.on_disconnect();
-  inodes.distrust_all();
+void Session::take_step(wire::Step step) {
+  Inode* file = inodes.find(InodeNumber{step.change().acquire().inode()});
+  if (file != nullptr && file->data) file->data->overwrite_after(step.receipt().step());
+  changes.on_step(std::move(step));
+}
+
+Status Session::on_welcome(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier) {
+  return path.ags.join(welcome, earlier);
+}
+
+void Session::on_resume(const wire::Durable& durable, Channel& channel) {
+  changes.send();  // To no one, but it is kept.
+  changes.on_durable(durable);
+  server_.connect(channel);
+  wire::Reclaim notice;
+  leases.reclaim(notice);
+  locks.reclaim(notice);
+  notice.set_credits(changes.count_credits());
+  server_.notify(notice);
+  changes.replay();
+  locks.cancel_again();
+  server_.notify(wire::Replayed());
+  path.ags.on_new_connection();
+}
+
+void Session::on_lapse() {
+  log::warning("this mount's lease has lapsed; all calls wait until it is renewed");
   if (UpperCache* cache = leases.upper_cache()) cache->distrust_all();
-  errands_.spawn([this, why] { path.ags.close(why); });
+}
+
+void Session::on_eviction(const Error& why) {
+  if (has_unsaved_changes()) write_behind.note_loss();
+  std::set<InodeNumber> harmed = changes.files_in_steps();
+  harmed.merge(locks.forget_all());
+  inodes.for_each([&](Inode& inode) {
+    if (inode.data && (inode.data->has_changes() || inode.last_logged > changes.last_durable() ||
+                       harmed.contains(inode.number))) {
+      inode.data->note_eviction(why);
+    }
+  });
+  leases.abandon_all();
+  path.ags.close(why);
+  path.space.forget();
+  changes.clear();
 }
 
 void Session::answer(uint64_t ticket, Task errand) {

@@ -1,19 +1,18 @@
 #pragma once
 
 #include "client/core/locks.h"
+#include "client/core/membership.h"
 #include "client/core/namespace.h"
 #include "client/core/properties.h"
 
 namespace sanfs::client {
 
 // A client, from its Hello to its Goodbye: joins the parts, and hands them the server's notices.
-// Once the connection has ended it stops all I/O, and every call fails with EIO.
-class Session final : Caller::Observer {
-  Caller server_;
-  ChangeLog log_;
+class Session final : Membership::Member {
+  Uplink server_;
 
  public:
-  static Result<std::unique_ptr<Session>> start(World& world, std::unique_ptr<Stream> stream);
+  static Result<std::unique_ptr<Session>> start(World& world, std::vector<Dialer> servers);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() override;
@@ -25,8 +24,13 @@ class Session final : Caller::Observer {
 
   // Writes everything out, durably, and leaves. Without it, the end is as after a crash.
   Status leave();
+  // Whether anything would be lost without a server.
+  [[nodiscard]] bool has_unsaved_changes();
+  // Fails every call, now and later.
+  void give_up();
 
   DataPath path;
+  ChangeLog changes;
   InodeTable inodes;
   WriteBehind write_behind;
   AccessTimes access_times;
@@ -37,12 +41,16 @@ class Session final : Caller::Observer {
   Locks locks;
 
  private:
-  Session(World& world, std::unique_ptr<Stream> stream);
+  Session(World& world, std::vector<Dialer> servers);
+  Status join();
 
-  Status join(const Host& host);
   Status on_notice(const Frame& frame) override;
-  void on_disconnect(const Error& why) override;
-  void before_sending() override { log_.send(); }
+  Status on_welcome(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier) override;
+  void on_resume(const wire::Durable& durable, Channel& channel) override;
+  void on_lapse() override;
+  void on_eviction(const Error& why) override;
+
+  void take_step(wire::Step step);
   void return_space();
   void shed(size_t keep);
   void answer(uint64_t ticket, Task errand);
@@ -50,8 +58,8 @@ class Session final : Caller::Observer {
   Pin root_;
   Mutex leaving_;
   std::optional<Status> farewell_;
-  bool ending_ = false;
   TaskGroup errands_;
+  Membership membership_;
 };
 
 }  // namespace sanfs::client

@@ -20,7 +20,7 @@ WriteBehind::WriteBehind(DataPath& path, InodeTable& inodes)
                  [this] {
                    const Status done = commit_all();
                    if (!done) log::error("cannot commit: {}", done.error().text());
-                   if (!active_.empty() && path_.server.connected())
+                   if (!active_.empty() && path_.server.health())
                      committer_.schedule(kCommitInterval);
                  }),
       reliever_(path.loop, [this] { write_back_all(); }) {}
@@ -86,15 +86,19 @@ Status WriteBehind::commit(const std::vector<Pin>& pins) {
 }
 
 Status WriteBehind::sync_all() {
+  TRY(path_.server.await_lease());
   const uint64_t losses_before = path_.losses;
   TRY(commit_all());
   TRY(commit_files(path_, {}, true));
-  if (path_.losses != losses_before) return fail(EIO, "some written data could not be stored");
+  if (std::exchange(has_lost_, false) || path_.losses != losses_before)
+    return fail(EIO, "some written data could not be stored");
   return {};
 }
 
 void WriteBehind::return_spare_space() {
   for (const Pin& file : pin_active()) file->data->return_spare_space();
 }
+
+bool WriteBehind::has_changes() { return !pin_active().empty(); }
 
 }  // namespace sanfs::client

@@ -21,6 +21,9 @@ class WriteBehind {
 
   // Makes all that this client has done durable. Fails if any of it is lost on the way.
   Status sync_all();
+  [[nodiscard]] bool has_changes();
+  // The next `sync_all` fails.
+  void note_loss() { has_lost_ = true; }
 
   // Returns to the pool what these files have set aside and not written.
   void return_spare_space();
@@ -33,6 +36,7 @@ class WriteBehind {
   DataPath& path_;
   InodeTable& inodes_;
   std::set<InodeNumber> active_;
+  bool has_lost_ = false;
   Chore committer_;
   Chore reliever_;
 };

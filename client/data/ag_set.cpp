@@ -1,14 +1,24 @@
 #include "client/data/ag_set.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/ag/device_finder.h"
+#include "common/ag/registration.h"
 #include "common/protocol/convert.h"
 
 namespace sanfs::client {
+namespace {
 
-Status AgSet::join(const wire::Hello::Reply& welcome) {
+constexpr Duration kPause = 1s;
+
+}  // namespace
+
+Status AgSet::join(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier) {
   client_ = ClientId{welcome.client()};
+  earlier_ = earlier;
   filesystem_ = id_from_wire(welcome.filesystem());
   for (const wire::Presence& lost : welcome.lost()) lost_clients_.push_back(from_wire(lost));
+  open_ = {};
   return rescan();
 }
 
@@ -17,42 +27,84 @@ Status AgSet::rescan() {
   TRY(open_);
   const auto list = TRY(server_.call(wire::ListAgs()));
   DeviceFinder finder(world_, filesystem_, DeviceFinder::Role::kClient);
-  std::map<AgNumber, std::unique_ptr<BlockDevice>> found;
+  std::map<AgNumber, Ag> found;
   Status outcome;
   for (const wire::Ag& listed : list.ags()) {
     const AgDescription ag = from_wire(listed);
-    if (ags_.contains(ag.number)) continue;
-    auto device = finder.open(ag);
-    const Status claimed = device ? (*device)->claim(client_) : fail(device.error());
-    if (claimed) {
-      found[ag.number] = std::move(*device);
+    if (ags_.contains(ag.number) || ag.members.empty()) continue;
+    if (auto device = finder.open(ag)) {
+      found.emplace(ag.number, Ag{std::move(*device), ag, {world_.loop, buffers_}});
     } else if (outcome) {
-      outcome = claimed;
+      outcome = fail(device.error());
     }
   }
-  if (!found.empty()) TRY(attach(std::move(found)));
+  if (!found.empty() || !is_attached_) TRY(attach(found));
+  while (!found.empty()) {
+    auto ag = found.extract(found.begin());
+    Status taken = register_on(ag.mapped(), std::nullopt);
+    if (taken) taken = ag.mapped().device->claim(client_);
+    if (taken) ags_.insert(std::move(ag));
+    if (outcome) outcome = std::move(taken);
+  }
+  if (!outcome && outcome.error().code == EBUSY) mender_.schedule(kPause);
   return outcome;
 }
 
-// The server must know how to tell that we are gone before we write anything.
-Status AgSet::attach(std::map<AgNumber, std::unique_ptr<BlockDevice>> found) {
+// The server must know how to fence us, and that our keys are in use, before we write anything.
+Status AgSet::attach(const std::map<AgNumber, Ag>& found) {
   wire::Attach request;
   std::vector<const BlockDevice*> devices;
-  const auto add = [&](AgNumber number, const BlockDevice& device) {
-    request.add_ags(raw(number));
-    devices.push_back(&device);
-  };
-  for (const auto& [number, ag] : ags_) add(number, *ag.device);
-  for (const auto& [number, device] : found) add(number, *device);
-  request.set_claim_scope(devices.front()->claim_scope());
+  for (const auto* ags : {&std::as_const(ags_), &found}) {
+    for (const auto& [number, ag] : *ags) {
+      wire::Attach::Reach& reach = *request.add_ags();
+      reach.set_ag(raw(number));
+      for (const auto& member : ag.device->members()) reach.add_keys(key_on(*member.device));
+      devices.push_back(ag.device.get());
+    }
+  }
+  if (!devices.empty()) request.set_claim_scope(devices.front()->claim_scope());
+  if (earlier_) request.add_gone(raw(*std::exchange(earlier_, {})));
   for (const Presence& lost : std::exchange(lost_clients_, {})) {
     if (is_provably_gone(lost, world_.host, devices)) request.add_gone(raw(lost.client));
   }
   TRY(server_.call(request));
-  for (auto& [number, device] : found) {
-    ags_.emplace(number, Ag{std::move(device), {world_.loop, buffers_}});
+  is_attached_ = true;
+  return {};
+}
+
+Status AgSet::register_on(const Ag& ag, std::optional<ClientId> suspect) {
+  for (size_t index = 0; index < ag.description.members.size(); ++index) {
+    BlockDevice& member = *ag.device->members()[index].device;
+    if (!ag.description.members[index].is_reserved || TRY(register_host(member, suspect))) continue;
+    return fail(EACCES,
+                "the server has reserved {}, and this mount cannot register on it; "
+                "mount as root, on the whole device",
+                member.name());
   }
   return {};
+}
+
+// A key is not preempted for a client while another in good standing shares it. So if we still have
+// our lease, this host was fenced for a server, and that is the only program that must end first.
+Status AgSet::register_again(const Ag& ag) {
+  while (true) {
+    TRY(server_.await_renewal());
+    Status registered = register_on(ag, kOwnerClaim);
+    if (registered || registered.error().code != EBUSY) return registered;
+  }
+}
+
+void AgSet::mend() {
+  // An AG may have been added while this client was away.
+  if (server_.await_same_lease()) std::ignore = rescan();
+  std::vector<AgNumber> reserved;
+  for (const auto& [number, ag] : ags_) {
+    if (ag.description.members.front().is_reserved) reserved.push_back(number);
+  }
+  // A failure is met again by the next write.
+  std::ignore = for_each_at_once(world_.loop, reserved, [&](AgNumber number) {
+    return with_ag(number, [&](Ag& ag) { return register_again(ag); });
+  });
 }
 
 AgNumber AgSet::nth(size_t index) const {
@@ -69,14 +121,26 @@ Status AgSet::with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation)
                 scanned ? "it is offline" : scanned.error().text());
   }
   ++operations_;
+  const absl::Cleanup ended = [&] {
+    --operations_;
+    operation_ended_.notify_all();
+  };
+  TRY(server_.await_same_lease());
   Status status = operation(ag->second);
-  --operations_;
-  operation_ended_.notify_all();
-  return status;
+  if (status || status.error().code != EBADE) return status;
+  // The device refused the command whole, so it is safe to give it again.
+  TRY(register_again(ag->second));
+  TRY(server_.await_same_lease());
+  status = operation(ag->second);
+  return status ? status : fail(EIO, "{}", status.error().text());
 }
 
+// If the lease has lapsed meanwhile, the blocks may have been another file's by then.
 Status AgSet::read(Location location, MutableBytes into) {
-  return with_ag(location.ag, [&](Ag& ag) { return ag.device->read(location.block, into); });
+  return with_ag(location.ag, [&](Ag& ag) -> Status {
+    TRY(ag.device->read(location.block, into));
+    return server_.await_same_lease();
+  });
 }
 
 Status AgSet::write(Location location, Bytes from) {
@@ -92,11 +156,12 @@ Status AgSet::flush(const std::set<AgNumber>& numbers) {
     return with_ag(number, [](Ag& ag) {
       const uint64_t wanted = ag.writes_ended;
       const std::scoped_lock lock(ag.flushing);
-      if (ag.flush_health && ag.writes_flushed < wanted) {
-        ag.writes_flushed = ag.writes_ended;
-        ag.flush_health = ag.device->flush();
-      }
-      return ag.flush_health;
+      if (!ag.flush_health || ag.writes_flushed >= wanted) return ag.flush_health;
+      const uint64_t covered = ag.writes_ended;
+      Status flushed = ag.device->flush();
+      if (flushed) ag.writes_flushed = covered;
+      if (!flushed && flushed.error().code != EBADE) ag.flush_health = flushed;
+      return flushed;
     });
   });
 }
@@ -106,6 +171,7 @@ void AgSet::close(const Error& why) {
   const std::scoped_lock lock(scanning_);
   operation_ended_.wait([&] { return operations_ == 0; });
   ags_.clear();
+  is_attached_ = false;
 }
 
 }  // namespace sanfs::client

@@ -2,24 +2,32 @@
 
 #include <set>
 
+#include "client/data/uplink.h"
 #include "client/data/write_gatherer.h"
+#include "common/ag/description.h"
+#include "common/ag/linear_device.h"
 #include "common/ag/presence.h"
 #include "common/io/world.h"
-#include "common/protocol/caller.h"
 
 namespace sanfs::client {
 
-// The AGs that this client has found, and all of its I/O to them.
+// The AGs that this client has found, and all of its I/O to them, which waits for the lease.
 class AgSet {
  public:
-  AgSet(World& world, Caller& server, BufferPool& buffers)
-      : world_(world), server_(server), buffers_(buffers) {}
+  AgSet(World& world, Uplink& server, BufferPool& buffers)
+      : world_(world),
+        server_(server),
+        buffers_(buffers),
+        mender_(world.loop, [this] { mend(); }) {}
 
   // Fails, naming the device, unless every AG that is online is found.
-  Status join(const wire::Hello::Reply& welcome);
+  // `earlier` is this client's id before an eviction, whose I/O has ended.
+  Status join(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier);
 
   // Looks for the AGs that have come since.
   Status rescan();
+  // A server that has taken over may have fenced this host, to stop the last one.
+  void on_new_connection() { mender_.schedule(); }
 
   [[nodiscard]] size_t count() const { return ags_.size(); }
 
@@ -38,7 +46,8 @@ class AgSet {
 
  private:
   struct Ag {
-    std::unique_ptr<BlockDevice> device;
+    std::unique_ptr<LinearDevice> device;
+    AgDescription description;
     WriteGatherer gatherer;
     uint64_t writes_ended = 0;
     uint64_t writes_flushed = 0;
@@ -47,19 +56,25 @@ class AgSet {
   };
 
   Status with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation);
-  Status attach(std::map<AgNumber, std::unique_ptr<BlockDevice>> found);
+  Status attach(const std::map<AgNumber, Ag>& found);
+  static Status register_on(const Ag& ag, std::optional<ClientId> suspect);
+  Status register_again(const Ag& ag);
+  void mend();
 
   World& world_;
-  Caller& server_;
+  Uplink& server_;
   BufferPool& buffers_;
   ClientId client_{};
   UniqueId filesystem_;
+  std::optional<ClientId> earlier_;
   std::vector<Presence> lost_clients_;
+  bool is_attached_ = false;
   std::map<AgNumber, Ag> ags_;
   Mutex scanning_;
   Status open_;
   size_t operations_ = 0;
   Condition operation_ended_;
+  Chore mender_;
 };
 
 }  // namespace sanfs::client

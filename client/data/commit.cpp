@@ -39,7 +39,7 @@ std::vector<std::vector<Part>> gather_requests(std::span<Pending> batch) {
 }
 
 // One file's failure is kept with that file, and does not hold up the others.
-Status send(Caller& server, std::vector<Part> parts, bool durable) {
+Status send(Uplink& server, std::vector<Part> parts, bool durable) {
   std::erase_if(parts, [](const Part& part) { return !part.pending->status; });
   if (parts.empty() && !durable) return {};
   wire::Commit request;

@@ -11,16 +11,17 @@ struct DataPath {
   static constexpr uint64_t kWriteBehindBytes = 64 * kMiB;
   static constexpr uint64_t kReadAheadBytes = 64 * kMiB;
 
-  DataPath(World& world, Caller& caller)
-      : loop(world.loop), server(caller), ags(world, caller, buffers), space(world.loop, caller) {}
+  DataPath(World& world, Uplink& uplink)
+      : loop(world.loop), server(uplink), ags(world, uplink, buffers), space(world.loop, uplink) {}
 
   Loop& loop;
-  Caller& server;
+  Uplink& server;
   BufferPool buffers;
   AgSet ags;
   SpacePool space;
   MemoryBudget write_behind{kWriteBehindBytes};
   MemoryBudget read_ahead{kReadAheadBytes};
+  uint64_t durable_step = 0;
   uint64_t losses = 0;  // Of written data, in any file.
 };
 

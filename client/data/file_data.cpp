@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "client/data/commit.h"
 #include "common/base/log.h"
 #include "common/format/records.h"
 #include "common/protocol/convert.h"
@@ -212,11 +213,18 @@ Status FileData::write_back(ByteRange range) {
   return {};
 }
 
+Status FileData::prepare_to_overwrite(BlockRange blocks) {
+  if (overwrites_after_ <= path_.durable_step) return {};
+  if (layout_.mapped(blocks).empty() && !layout_.may_have_unwritten()) return {};
+  return commit_files(path_, {}, true);
+}
+
 Status FileData::write_back_unit(BlockRange blocks) {
   const auto lock = io_lock_.exclusive(blocks);
   DirtyBytes taken;
   for (const auto& piece : dirty_.extract(bytes_of(blocks))) taken.assign(piece.range, piece.value);
-  Status written = write_blocks(path_, layout_, taken, size_, written_ags_);
+  Status written = prepare_to_overwrite(blocks);
+  if (written) written = write_blocks(path_, layout_, taken, size_, written_ags_);
   if (!written) note_loss(written.error());
   const ByteRange tail = rest_of_block(committed_size_).intersect({committed_size_, size_});
   if (!taken.overlaps(tail)) return written;
@@ -290,6 +298,7 @@ void FileData::forget(ByteRange range) {
   ++version_;
   if (range != ByteRange::all()) return;
   written_ags_.clear();
+  synced_.reset();
   tail_is_unsafe_ = false;
   committed_count_ = change_count_;
 }
@@ -301,6 +310,11 @@ void FileData::note_loss(const Error& why) {
   ++losses_.count;
   losses_.last = why;
   ++path_.losses;
+}
+
+void FileData::note_eviction(const Error& why) {
+  note_loss(why);
+  ++losses_.evictions;
 }
 
 }  // namespace sanfs::client

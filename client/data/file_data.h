@@ -29,6 +29,7 @@ class FileData {
   struct Losses {
     uint64_t count = 0;
     uint64_t reported = 0;
+    uint64_t evictions = 0;  // A descriptor that was open at one is of no further use.
     Error last;
   };
 
@@ -106,6 +107,10 @@ class FileData {
   void forget(ByteRange range);
 
   void note_loss(const Error& why);
+  void note_eviction(const Error& why);
+
+  // A server that has restarted must know who may overwrite a file, so that waits for this step.
+  void overwrite_after(uint64_t step) { overwrites_after_ = step; }
 
  private:
   template <class Request>
@@ -117,6 +122,7 @@ class FileData {
   void extend_to(FileOffset size);
   void mark_changed();
   void write_behind(ByteRange written);
+  Status prepare_to_overwrite(BlockRange blocks);
   Status write_back_unit(BlockRange blocks);
 
   DataPath& path_;
@@ -132,6 +138,7 @@ class FileData {
   std::optional<Synced> synced_;
   bool may_use_head_ = true;
   uint64_t version_ = 0;
+  uint64_t overwrites_after_ = 0;
   uint64_t change_count_ = 0;
   uint64_t committed_count_ = 0;
   uint64_t last_unit_ = 0;  // In which the last write ended.

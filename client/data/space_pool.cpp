@@ -16,7 +16,7 @@ constexpr Duration kKeepTime = 5s;
 
 }  // namespace
 
-SpacePool::SpacePool(Loop& loop, Caller& server)
+SpacePool::SpacePool(Loop& loop, Uplink& server)
     : server_(server), returner_(loop, [this] { give_back(); }) {}
 
 // Of length zero if nothing here will do.
@@ -71,8 +71,7 @@ void SpacePool::give_back() {
   // What the server does not take now, it takes when this client leaves.
   for (const wire::GiveBack& request : requests) {
     const auto reply = server_.call(request);
-    if (!reply && server_.connected())
-      log::error("cannot give space back: {}", reply.error().text());
+    if (!reply && server_.health()) log::error("cannot give space back: {}", reply.error().text());
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/data/uplink.h"
 #include "common/base/range_map.h"
-#include "common/protocol/caller.h"
 
 namespace sanfs::client {
 
@@ -9,7 +9,7 @@ namespace sanfs::client {
 // from it one after another, with no round trip. What lies idle goes back.
 class SpacePool {
  public:
-  SpacePool(Loop& loop, Caller& server);
+  SpacePool(Loop& loop, Uplink& server);
 
   // As near to `wanted` as can be had: its place, or else its AG, and at most its length. Only
   // `needed_blocks` are certain to be used, and even those may take several calls.
@@ -20,11 +20,13 @@ class SpacePool {
 
   // Returns when the server has all of it.
   void give_back();
+  // The server has taken it all.
+  void forget() { spare_.clear(); }
 
  private:
   [[nodiscard]] AgExtent find(AgExtent wanted) const;
 
-  Caller& server_;
+  Uplink& server_;
   std::map<AgNumber, RangeMap<BlockAddress>> spare_;
   Mutex giving_back_;
   Chore returner_;

@@ -137,16 +137,20 @@ void on_write(fuse_req_t request, fuse_ino_t /*number*/, const char* data, size_
 
 // The kernel writes back and drops the pages of both ranges itself.
 void on_copy_file_range(fuse_req_t request, fuse_ino_t /*from*/, off_t from_offset,
-                        fuse_file_info* source, fuse_ino_t /*to*/, off_t to_offset,
+                        fuse_file_info* source, fuse_ino_t to, off_t to_offset,
                         fuse_file_info* target, size_t size, int /*flags*/) {
-  serve(request, [=, source = source->fh, target = target->fh](Context& context) -> Status {
-    const auto range = ByteRange::of(FileOffset(from_offset), std::min(size, kLongestCopyBytes));
-    const OpenFile::Reach reach = reach_of(context.handles.at(target).flags);
-    context.session.access_times.note_read(context.file(source).inode());
-    fuse_reply_write(request, TRY(context.file(target).copy_from(context.file(source), range,
-                                                                 FileOffset(to_offset), reach)));
-    return {};
-  });
+  serve(
+      request,
+      [=, source = source->fh, target = target->fh](Context& context) -> Status {
+        const auto range =
+            ByteRange::of(FileOffset(from_offset), std::min(size, kLongestCopyBytes));
+        const OpenFile::Reach reach = reach_of(context.handles.at(target).flags);
+        context.session.access_times.note_read(context.file(source).inode());
+        fuse_reply_write(request, TRY(context.file(target).copy_from(
+                                      context.file(source), range, FileOffset(to_offset), reach)));
+        return {};
+      },
+      to);
 }
 
 void on_fallocate(fuse_req_t request, fuse_ino_t /*number*/, int mode, off_t offset, off_t length,

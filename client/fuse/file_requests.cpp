@@ -38,7 +38,7 @@ void drop_unwritable_pages(Context& context, const Inode& file) {
 void on_open(fuse_req_t request, fuse_ino_t number, fuse_file_info* opening) {
   serve(request, [=, handle = *opening](Context& context) mutable -> Status {
     Inode& file = context.caches.inode(number);
-    TRY(context.session.path.server.connected());
+    TRY(context.session.path.server.await_lease());
     file.became_usable.wait([&] { return file.recall == Inode::Recall::kNone; });
     open_handle(context, file, handle);
     if ((handle.flags & O_ACCMODE) == O_RDWR) drop_unwritable_pages(context, file);
@@ -97,7 +97,7 @@ void on_create(fuse_req_t request, fuse_ino_t parent, const char* text, mode_t m
 void on_flush(fuse_req_t request, fuse_ino_t /*number*/, fuse_file_info* closing) {
   serve(request, [=, closing = *closing](Context& context) -> Status {
     Context::Handle& handle = context.handles.at(closing.fh);
-    TRY(context.session.locks.release_owner(handle.file.inode().number, closing.lock_owner));
+    context.session.locks.release_owner(handle.file.inode().number, closing.lock_owner);
     return reply_done(request, handle.access() == O_RDONLY ? Status() : handle.file.check_losses());
   });
 }
@@ -109,12 +109,12 @@ void on_fsync(fuse_req_t request, fuse_ino_t /*number*/, int /*data_only*/,
   });
 }
 
-void on_release(fuse_req_t request, fuse_ino_t /*number*/, fuse_file_info* handle) {
+void on_release(fuse_req_t request, fuse_ino_t number, fuse_file_info* handle) {
   serve(request, [=, handle = handle->fh](Context& context) {
-    const InodeNumber inode = context.file(handle).inode().number;
-    Status unlocked = context.session.locks.release_handle(inode, handle);
+    context.waiters.outlast(number);
+    context.session.locks.release_handle(context.file(handle).inode().number, handle);
     close_handle(context, handle);
-    return reply_done(request, std::move(unlocked));
+    return reply_done(request, {});
   });
 }
 

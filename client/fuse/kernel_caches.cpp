@@ -210,7 +210,13 @@ void KernelCaches::write_back_all() {
 void KernelCaches::distrust_all() {
   std::vector<std::shared_ptr<KernelPages>> files;
   for (const auto& [id, known] : known_) {
-    if (known.pages && mounted_) files.push_back(known.pages);
+    if (!known.pages || !mounted_) continue;
+    // Writing back may have to wait for the server.
+    if (known.pages->may_be_dirty()) {
+      notifier_.pending.spawn([pages = known.pages] { pages->drop(BlockRange::all()); });
+    } else {
+      files.push_back(known.pages);
+    }
   }
   notifier_.pending.spawn([files = std::move(files)] {
     for (const auto& pages : files) pages->drop(BlockRange::all());

@@ -17,8 +17,8 @@
 #include <fuse_lowlevel.h>
 
 #include "client/data/range_lock.h"
-#include "client/fuse/side_thread.h"
 #include "common/base/range_map.h"
+#include "common/io/side_thread.h"
 
 namespace sanfs::client {
 

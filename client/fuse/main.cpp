@@ -40,8 +40,7 @@ Result<int> mount(const Arguments& arguments) {
   std::optional<Daemon> daemon;
   if (!FLAGS_f) daemon = TRY(Daemon::fork());
   return run_in_real_world(options.device_patterns, [&](auto& loop, World& world) -> Result<int> {
-    const auto session =
-        TRY(Session::start(world, TRY(connect_securely(loop, options.servers, keys))));
+    const auto session = TRY(Session::start(world, secure_dialers(loop, options.servers, keys)));
     TRY(serve_mount(loop, *session, options, mountpoint, [&] {
       log::as_server();
       if (daemon) daemon->detach(kProgram);

@@ -1,5 +1,6 @@
 #include "client/fuse/mount.h"
 
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 
 #include <filesystem>
@@ -7,12 +8,17 @@
 
 #include "client/fuse/handshake.h"
 #include "client/fuse/requests.h"
+#include "common/base/log.h"
+#include "common/io/shell.h"
 #include "common/io/signals.h"
 
 namespace sanfs::client {
 namespace {
 
 constexpr unsigned kKernelReadAheadKiB = 4096;
+// With a server that is away, at the end.
+constexpr Duration kShortPatience = 1s;
+constexpr Duration kLongPatience = 20s;
 
 using Kernel = std::unique_ptr<fuse_session, void (*)(fuse_session*)>;
 
@@ -57,6 +63,43 @@ void configure(UringLoop& loop, Session& session, const MountOptions& options) {
       options.buffer_bytes / 2;
 }
 
+// Unsaved changes are kept until a server takes them, unless a signal asks for the end.
+Status leave(Loop& loop, Session& session, const bool& is_hurried) {
+  Instant seen_at = loop.now();
+  bool has_lost = false;
+  Chore watch(loop, [&] {
+    if (session.path.server.is_connected()) seen_at = loop.now();
+    const bool would_lose = session.has_unsaved_changes();
+    if (loop.now() - seen_at < (would_lose ? kLongPatience : kShortPatience) ||
+        (would_lose && !is_hurried)) {
+      return watch.schedule(kShortPatience / 4);
+    }
+    has_lost = would_lose;
+    log::warning("leaving without a word to the server, which is away");
+    session.give_up();
+  });
+  watch.schedule();
+  Status left = session.leave();
+  if (has_lost) return fail(EIO, "no server came back in time, so the last changes are lost");
+  return loop.now() - seen_at < kShortPatience ? left : Status();
+}
+
+// What a client that was killed leaves behind. Another kind of filesystem is not ours to touch.
+Status remove_dead_mount(const std::string& mountpoint) {
+  const std::filesystem::path path = std::filesystem::absolute(mountpoint) / "";
+  struct statx status{};
+  if (::statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_TYPE, &status) == 0 ||
+      errno != ENOTCONN)
+    return {};
+  const auto loop = TRY(UringLoop::create());
+  const Status removed = loop->run_for_result([&] {
+    return run_in_shell(*loop,
+                        R"(findmnt -nt fuse.sanfs -M "$AT" >/dev/null && fusermount3 -uz -- "$AT")",
+                        {{"AT", path.parent_path()}}, kLongPatience);
+  });
+  return removed ? removed : fail_system(ENOTCONN, "cannot mount on " + mountpoint);
+}
+
 Result<Pin> find_top(Session& session, const std::string& path) {
   auto top = session.find(path);
   if (top && (*top)->reported.is_directory()) return top;
@@ -74,6 +117,7 @@ Result<std::string> check_mountpoint(const std::string& mountpoint) {
                 "--device /dev/fuse --cap-add SYS_ADMIN",
                 fail_system(errno, "cannot open /dev/fuse").value().message);
   }
+  TRY(remove_dead_mount(mountpoint));
   std::error_code error;
   const std::filesystem::path path = std::filesystem::canonical(mountpoint, error);
   if (!error && std::filesystem::is_directory(path, error)) return path.string();
@@ -88,7 +132,11 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
     ending = true;
     changed.notify_all();
   };
-  const StopSignals signals(loop, end);
+  bool is_hurried = false;
+  const StopSignals signals(loop, [&] {
+    is_hurried = true;
+    end();
+  });
 
   const Pin top = TRY(find_top(session, options.directory));
   configure(loop, session, options);
@@ -102,7 +150,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
   session.leases.set_upper_cache(&context->caches);
   TaskGroup pumping(loop);
   pumping.spawn([&] {
-    context->pump.run();
+    context->pump.run([&](uint64_t unique) { context->waiters.on_interrupt(unique); });
     context->caches.on_unmounted();
     end();
   });
@@ -114,7 +162,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
   }
 
   // Notifications can wait for requests, so the pump outlives them.
-  Status left = session.leave();
+  Status left = leave(loop, session, is_hurried);
   session.leases.wait_for_recalls();
   session.leases.set_upper_cache(nullptr);
   context->caches.wait_for_notifications();

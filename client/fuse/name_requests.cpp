@@ -21,7 +21,15 @@ void on_lookup(fuse_req_t request, fuse_ino_t parent, const char* text) {
 }
 
 void on_forget(fuse_req_t request, fuse_ino_t number, uint64_t count) {
-  context_of(request).caches.forget(number, count);
+  Context& context = context_of(request);
+  if (context.waiters.is_using(number)) {
+    context.requests.spawn([=, &context] {
+      context.waiters.outlast(number);
+      context.caches.forget(number, count);
+    });
+  } else {
+    context.caches.forget(number, count);
+  }
   fuse_reply_none(request);
 }
 
@@ -51,12 +59,15 @@ void on_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const
 }
 
 void on_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, const char* text) {
-  serve(request, [=, name = std::string(text)](Context& context) -> Status {
-    Inode& inode = context.caches.inode(number);
-    Inode& directory = context.caches.inode(parent);
-    TRY(context.session.names.link(inode, directory, name));
-    return reply_entry(request, context, context.caches.give_new_name(directory, name, inode));
-  });
+  serve(
+      request,
+      [=, name = std::string(text)](Context& context) -> Status {
+        Inode& inode = context.caches.inode(number);
+        Inode& directory = context.caches.inode(parent);
+        TRY(context.session.names.link(inode, directory, name));
+        return reply_entry(request, context, context.caches.give_new_name(directory, name, inode));
+      },
+      number);
 }
 
 template <bool kIsDirectory>

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <cstring>
+
 #include "client/fuse/handshake.h"
 
 namespace sanfs::client {
@@ -16,7 +18,7 @@ constexpr size_t kMostCatchUpRounds = 2 * kMostBackgroundRequests / kBatchReques
 
 }  // namespace
 
-void RequestPump::run() {
+void RequestPump::run(absl::FunctionRef<void(uint64_t unique)> on_interrupt) {
   const int device = fuse_session_fd(kernel_);
   ::fcntl(device, F_SETFL, O_NONBLOCK);
   for (size_t batch = 0; !stopped_ && fuse_session_exited(kernel_) == 0;) {
@@ -27,6 +29,8 @@ void RequestPump::run() {
       const fuse_buf received{.size = static_cast<size_t>(size), .mem = request};
       kernel_flags_ |= offered_flags({request, received.size});
       translate_request({request, received.size});
+      std::memcpy(&header_, request, sizeof(header_));
+      if (header_.opcode == FUSE_INTERRUPT) on_interrupt(arguments<fuse_interrupt_in>().unique);
       fuse_session_process_buf(kernel_, &received);
       loop_.note_event();
       if (++batch == kBatchRequests || static_cast<size_t>(size) >= BufferPool::kLargeFromBytes) {

@@ -15,7 +15,7 @@ class RequestPump {
       : loop_(loop), buffers_(buffers), kernel_(kernel) {}
 
   // Until the filesystem is unmounted, or `stop`.
-  void run();
+  void run(absl::FunctionRef<void(uint64_t unique)> on_interrupt);
   void stop();
 
   // Returns when the requests that the kernel has queued by now have begun.
@@ -25,6 +25,7 @@ class RequestPump {
   [[nodiscard]] uint64_t kernel_flags() const { return kernel_flags_; }
 
   // The request that is being handed over, for the flags that libfuse does not pass on.
+  [[nodiscard]] const fuse_in_header& header() const { return header_; }
   template <class Arguments>
   [[nodiscard]] const Arguments& arguments() const {
     return *reinterpret_cast<const Arguments*>(buffer_.data() + kRequestOffset +
@@ -43,6 +44,7 @@ class RequestPump {
   BufferPool& buffers_;
   fuse_session* kernel_;
   Buffer buffer_;
+  fuse_in_header header_{};
   uint64_t kernel_flags_ = 0;
   bool stopped_ = false;
 };

@@ -5,6 +5,7 @@
 
 #include "client/core/open_file.h"
 #include "client/fuse/kernel_caches.h"
+#include "client/fuse/waiters.h"
 #include "common/base/log.h"
 
 namespace sanfs::client {
@@ -24,6 +25,7 @@ struct Context {
       : session(client),
         pump(loop, client.path.buffers, kernel),
         caches(loop, client, top, pump, kernel),
+        waiters(loop, client.path.server, kernel),
         requests(loop) {}
 
   OpenFile& file(uint64_t handle) { return handles.at(handle).file; }
@@ -34,6 +36,7 @@ struct Context {
   std::unordered_map<uint64_t, Handle> handles;
   uint64_t last_handle = 0;
   std::atomic<bool> greeted = false;
+  Waiters waiters;
   TaskGroup requests;
 };
 
@@ -47,16 +50,18 @@ inline Context& context_of(fuse_req_t request) {
 // Runs `body(context)`, which either replies or returns an error. The request's own memory is gone
 // by then, so `body` holds copies of what it needs.
 template <class Body>
-void serve(fuse_req_t request, Body body) {
+void serve(fuse_req_t request, Body body, fuse_ino_t second_inode = 0) {
   Context& context = context_of(request);
-  context.requests.spawn([request, &context, body = std::move(body)]() mutable {
-    const Status status = body(context);
-    if (status) return;
-    if (!status.error().message.empty() && context.session.path.server.connected()) {
-      log::warning("{}", status.error().message);
-    }
-    fuse_reply_err(request, status.error().code);
-  });
+  context.requests.spawn(
+      [=, &context, header = context.pump.header(), body = std::move(body)]() mutable {
+        const Waiters::Entry waiting(context.waiters, header, second_inode);
+        const Status status = body(context);
+        if (status) return;
+        if (!status.error().message.empty() && context.session.path.server.health()) {
+          log::warning("{}", status.error().message);
+        }
+        fuse_reply_err(request, status.error().code);
+      });
 }
 
 // For a request whose reply is only its outcome.

@@ -13,6 +13,7 @@ struct MemberDescription {
   uint64_t blocks = 0;
   uint64_t beat = 0;  // The real device's heartbeat is at least this.
   std::string path;   // Where it was last seen: a hint and nothing more.
+  bool is_reserved = false;
 };
 
 // Enough to find an AG's devices and join them.

@@ -1,5 +1,7 @@
 #include "common/ag/device_finder.h"
 
+#include "common/ag/registration.h"
+
 namespace sanfs {
 
 Result<std::unique_ptr<LinearDevice>> DeviceFinder::open(const AgDescription& ag) {
@@ -73,6 +75,7 @@ Status DeviceFinder::require_same_device(BlockDevice& device, const std::string&
   Block written{};
   Block seen;
   world_.random.fill(std::span(written).first(sizeof(UniqueId)));
+  TRY(register_host(device));
   TRY(device.write(kProbeAddress, written));
   const auto other = TRY(world_.devices.open(other_path, Access::kRead));
   TRY(other->read(kProbeAddress, seen));

@@ -4,7 +4,6 @@ namespace sanfs {
 
 bool is_provably_gone(const Presence& presence, const Host& here,
                       std::span<const BlockDevice* const> ags) {
-  if (presence.claim_scope == 0) return true;
   if (presence.host.boot != here.boot) {
     return here.machine != 0 && presence.host.machine == here.machine;
   }

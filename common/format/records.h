@@ -160,9 +160,21 @@ struct ClientRecord {
   Big<uint64_t> boot;
   Big<uint64_t> claim_scope;  // Of one AG that it opened. Zero if it has opened none.
   Big<uint32_t> process;
+  Big<uint32_t> lease_ms;  // The longest that it has been given.
+  uint8_t is_evicted = 0;
   FixedText<64> host;
 };
-static_assert(sizeof(ClientRecord) == 92);
+static_assert(sizeof(ClientRecord) == 97);
+
+// The key of three trees about clients. `item` is:
+// - an AG that it reaches, which holds its host's key on each member as a Big<uint64_t>;
+// - a file whose blocks it may overwrite, which holds nothing;
+// - a slot, which holds a Receipt as it goes over the wire.
+struct ClientItemKey {
+  Big<ClientId> client;
+  Big<uint64_t> item;
+};
+static_assert(sizeof(ClientItemKey) == 16);
 
 // Holds the length of the granted extent, as a Big<uint64_t>.
 struct GrantKey {

@@ -1,6 +1,22 @@
 #include "common/format/superblocks.h"
+#include "common/format/ags.h"
+#include "common/format/journal.h"
 
 namespace sanfs {
+namespace {
+
+bool is_laid_out(const MasterSuperblock& master) {
+  const BlockAddress bitmap(kDeviceHeaderBlocks);
+  const BlockAddress journal = bitmap + divide_up(master.total_blocks, BitmapBlock::kBits);
+  const BlockAddress ag_list = journal + master.journal_blocks;
+  const BlockAddress roots = ag_list + (1 + kMostAgs);
+  return master.journal_blocks > kJournalAnchorCopies && master.journal_blocks < master.total_blocks &&
+         master.bitmap.get() == bitmap && master.journal.get() == journal && master.ag_list.get() == ag_list &&
+         master.tree_roots.get() == roots && master.first_node.get() == roots + kTreeRootSlots &&
+         master.first_node.get().value < master.total_blocks;
+}
+
+}  // namespace
 
 Result<std::optional<Label>> read_label(BlockDevice& device) {
   if (device.block_count() < kDeviceHeaderBlocks) return std::nullopt;
@@ -18,11 +34,14 @@ Result<std::optional<Label>> read_label(BlockDevice& device) {
   return std::nullopt;
 }
 
-Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label) {
-  auto master = read_body<MasterSuperblock>(device, label.filesystem, label.at(kSuperblockAddress));
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label, BlockAddress address) {
+  auto master = read_body<MasterSuperblock>(device, label.filesystem, label.at(address));
   if (master && master->total_blocks > device.block_count()) {
     return fail(EIO, "{} has shrunk from {} blocks to {}", device.name(),
                 master->total_blocks.get(), device.block_count());
+  }
+  if (master && !is_laid_out(*master)) {
+    return damaged(label.at(address), "its regions do not fit together");
   }
   return master;
 }

@@ -37,9 +37,18 @@ enum class MetadataTree : uint8_t {
   kUnfinished,
   kClients,
   kGrants,
+  kReaches,
+  kWriters,
+  kReceipts,
 };
-inline constexpr uint64_t kMetadataTreeCount = 7;
+inline constexpr uint64_t kMetadataTreeCount = 10;
 inline constexpr uint64_t kTreeRootSlots = 16;
+
+enum class MountState : uint32_t {  // NOLINT(performance-enum-size)
+  kClean,
+  kMounted,      // From a server's start until its clean stop.
+  kUnderRepair,  // No server may start.
+};
 
 struct MasterSuperblock {
   static constexpr Magic kMagic = Magic::kMasterSuperblock;
@@ -50,7 +59,7 @@ struct MasterSuperblock {
   HashKey name_hash_key{};
   Big<uint64_t> key_fingerprint;
   Big<uint32_t> name_hash_bits;
-  Big<uint32_t> mounted;  // 1 from a server's start until its clean stop.
+  Big<MountState> state;
 
   Big<uint64_t> total_blocks;
   Big<BlockAddress> bitmap;
@@ -63,7 +72,7 @@ struct MasterSuperblock {
   Big<uint64_t> free_blocks;
   Big<uint64_t> started_bitmap_blocks;  // The others have never been written, and mean "free".
   Big<uint64_t> bitmap_cursor;
-  Big<uint64_t> next_inode;
+  Big<uint64_t> next_inode;  // No number from here on has been handed out.
   Big<uint64_t> inode_count;
   Big<uint64_t> next_client;
   Big<uint64_t> reserved_blocks;  // Of AGs, granted to clients.
@@ -115,12 +124,15 @@ struct OwnerBlock {
   Big<uint64_t> owner;  // Random, for each run of a server or a tool. Zero after a clean stop.
   Big<uint64_t> beat;   // Rises with every write, across owners.
   Big<uint64_t> claim_scope;
+  Big<uint64_t> machine;
+  Big<uint64_t> boot;
+  Big<uint64_t> key;  // With which its host is registered, if it has reserved the device.
   Big<uint32_t> process;
   Big<uint32_t> unused;
   FixedText<64> host;
   FixedText<288> address;  // Where the server listens. Empty for a tool.
 };
-static_assert(sizeof(OwnerBlock) == 384);
+static_assert(sizeof(OwnerBlock) == 408);
 static_assert(sizeof(BlockHeader) + sizeof(OwnerBlock) <= kSectorBytes);
 
 // What a device says that it is.
@@ -137,7 +149,7 @@ struct Label {
 Result<std::optional<Label>> read_label(BlockDevice& device);
 
 // As it is on the device, where its counts may lag behind the journal.
-Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label);
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label, BlockAddress address = kSuperblockAddress);
 
 // A live owner rewrites this block while we read it, so only two bad reads in a row mean damage.
 Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label);

@@ -17,6 +17,23 @@ struct alignas(kBlockBytes) Block : std::array<std::byte, kBlockBytes> {};
 // The claim of a server or of a tool. A client's claim is its id.
 inline constexpr ClientId kOwnerClaim{0};
 
+// A device's persistent reservations, as one host has them. Once the device is reserved, a write
+// from a host that is not registered fails with EBADE.
+class Reservations {
+ public:
+  virtual ~Reservations() = default;
+
+  // The same for all programs on this host, until it reboots.
+  [[nodiscard]] virtual uint64_t key() const = 0;
+  // ENOTSUP if the device has no reservations, or this user may not use them.
+  virtual Result<bool> is_registered() = 0;
+  virtual Status register_key() = 0;
+  // These need this host to be registered. A key that is not there is not an error.
+  virtual Status reserve() = 0;
+  virtual Status preempt(uint64_t key) = 0;
+  virtual Status clear() = 0;
+};
+
 // An array of blocks. Memory is aligned to a block and a whole number of blocks long.
 //
 // A write is seen by all later reads, on any host, but survives a loss of power only if a flush
@@ -38,6 +55,9 @@ class BlockDevice {
   virtual Status claim(ClientId holder) = 0;
   [[nodiscard]] virtual bool claimed_by(std::optional<ClientId> holder_or_anyone) const = 0;
   [[nodiscard]] virtual uint64_t claim_scope() const = 0;
+
+  // Null if it cannot have any.
+  virtual Reservations* reservations() { return nullptr; }
 };
 
 enum class Access : uint8_t { kRead, kWrite };

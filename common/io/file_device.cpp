@@ -7,19 +7,30 @@
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
 #include "common/base/host.h"
+#include "common/io/kernel_reservations.h"
 
 namespace sanfs {
 namespace {
 
+uint64_t scope_of(const struct stat& status) {
+  const std::array<uint64_t, 3> scope{Host::current().boot, status.st_dev, status.st_ino};
+  return fingerprint(std::as_bytes(std::span(scope)));
+}
+
 class FileDevice final : public BlockDevice {
  public:
-  FileDevice(UringLoop& loop, std::string path, Descriptor file, Access access, uint64_t scope)
+  FileDevice(UringLoop& loop, std::string path, Descriptor file, Access access,
+             const struct stat& status)
       : loop_(loop),
         path_(std::move(path)),
         file_(std::move(file)),
         access_(access),
         block_count_(std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0) / kBlockBytes),
-        scope_(scope) {}
+        scope_(scope_of(status)) {
+    if (S_ISBLK(status.st_mode)) {
+      reservations_ = kernel_reservations(loop, file_.get(), status.st_rdev, path_);
+    }
+  }
 
   [[nodiscard]] const std::string& name() const override { return path_; }
   [[nodiscard]] uint64_t block_count() const override { return block_count_; }
@@ -56,6 +67,7 @@ class FileDevice final : public BlockDevice {
   }
 
   [[nodiscard]] uint64_t claim_scope() const override { return scope_; }
+  Reservations* reservations() override { return reservations_.get(); }
 
  private:
   static struct flock lock_on(std::optional<ClientId> holder) {
@@ -66,6 +78,7 @@ class FileDevice final : public BlockDevice {
   }
 
   static Failure as_io_error(int code, std::string_view what) {
+    if (code == EBADE) return fail(EBADE, "{}: this host has been fenced", what);
     return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).value().message);
   }
 
@@ -94,6 +107,7 @@ class FileDevice final : public BlockDevice {
   Access access_;
   uint64_t block_count_;
   uint64_t scope_;
+  std::unique_ptr<Reservations> reservations_;
 };
 
 }  // namespace
@@ -111,9 +125,7 @@ Result<std::unique_ptr<BlockDevice>> open_file_device(UringLoop& loop, const std
     return fail(EINVAL, "{} lies on a filesystem without direct I/O; put it on a disk", path);
   }
   if (!file) return fail_system(errno, "cannot open " + path);
-  const std::array<uint64_t, 3> scope{Host::current().boot, status.st_dev, status.st_ino};
-  return std::make_unique<FileDevice>(loop, path, std::move(file), access,
-                                      fingerprint(std::as_bytes(std::span(scope))));
+  return std::make_unique<FileDevice>(loop, path, std::move(file), access, status);
 }
 
 }  // namespace sanfs

@@ -89,7 +89,12 @@ bool UringLoop::reap() {
   return any;
 }
 
-Instant UringLoop::now() const { return std::chrono::steady_clock::now(); }
+// A lease runs out while its host is suspended too.
+Instant UringLoop::now() const {
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return Instant((1s * time.tv_sec) + (1ns * time.tv_nsec));
+}
 
 Timestamp UringLoop::wall_time() const {
   const Duration time = std::chrono::system_clock::now().time_since_epoch();

@@ -1,6 +1,7 @@
 // The transport under the control path.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -32,5 +33,8 @@ class Listener {
   virtual Result<std::unique_ptr<Stream>> accept() = 0;
   virtual void close() = 0;
 };
+
+// Connects to one address.
+using Dialer = std::function<Result<std::unique_ptr<Stream>>()>;
 
 }  // namespace sanfs

@@ -174,19 +174,21 @@ Result<std::unique_ptr<Stream>> connect_with(UringLoop& loop, const Address& add
 
 }  // namespace
 
-Result<std::unique_ptr<Stream>> connect_securely(UringLoop& loop,
-                                                 const std::vector<Address>& addresses,
-                                                 const std::vector<ClusterKey>& keys) {
-  Error last;
+std::vector<Dialer> secure_dialers(UringLoop& loop, const std::vector<Address>& addresses,
+                                   const std::vector<ClusterKey>& keys) {
+  std::vector<Dialer> dialers;
+  dialers.reserve(addresses.size());
   for (const Address& address : addresses) {
-    for (const ClusterKey& key : keys) {
-      auto stream = connect_with(loop, address, key);
-      if (stream) return stream;
-      last = stream.error();
-      if (last.code != EKEYREJECTED) break;
-    }
+    dialers.emplace_back([&loop, address, keys] {
+      Result<std::unique_ptr<Stream>> stream = fail(EKEYREJECTED);
+      for (const ClusterKey& key : keys) {
+        if (!stream && stream.error().code == EKEYREJECTED)
+          stream = connect_with(loop, address, key);
+      }
+      return stream;
+    });
   }
-  return fail(last);
+  return dialers;
 }
 
 std::unique_ptr<Listener> require_key(Loop& loop, std::unique_ptr<Listener> listener,

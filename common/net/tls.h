@@ -9,10 +9,9 @@
 
 namespace sanfs {
 
-// Connects to the first of `addresses` that accepts one of `keys`.
-Result<std::unique_ptr<Stream>> connect_securely(UringLoop& loop,
-                                                 const std::vector<Address>& addresses,
-                                                 const std::vector<ClusterKey>& keys);
+// One for each address. It connects with the first of `keys` that is accepted there.
+std::vector<Dialer> secure_dialers(UringLoop& loop, const std::vector<Address>& addresses,
+                                   const std::vector<ClusterKey>& keys);
 
 // The first read of each stream that this accepts checks the peer's key.
 std::unique_ptr<Listener> require_key(Loop& loop, std::unique_ptr<Listener> listener,

@@ -21,18 +21,44 @@ Status Frame::parse_into(google::protobuf::MessageLite& message) const {
   return fail(EPROTO, "received a malformed {}", message.GetTypeName());
 }
 
+Status Frame::parse_answer(google::protobuf::MessageLite& reply) const {
+  if (kind == MessageKind::kReply) return parse_into(reply);
+  const auto failure = TRY(parse<wire::Failure>());
+  return fail(Error{failure.code(), failure.message()});
+}
+
+wire::Failure failure_of(const Error& error) {
+  wire::Failure failure;
+  failure.set_code(error.code);
+  failure.set_message(error.message);
+  return failure;
+}
+
+void encode_frame(ByteVector& out, MessageKind kind, uint64_t call,
+                  const google::protobuf::MessageLite& message) {
+  const auto size = static_cast<uint32_t>(message.ByteSizeLong());
+  append(out, packed_bytes(FrameHeader{size, kind, call}));
+  out.resize(out.size() + size);
+  message.SerializeWithCachedSizesToArray(
+      reinterpret_cast<uint8_t*>(std::span(out).last(size).data()));
+}
+
 Channel::Channel(Loop& loop, std::unique_ptr<Stream> stream)
     : stream_(std::move(stream)), writer_(loop) {}
 
 void Channel::send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message) {
+  if (!closed_) encode_frame(backlog_, kind, call, message);
+  start_writing();
+}
+
+void Channel::send_encoded(Bytes frames) {
+  if (!closed_) append(backlog_, frames);
+  start_writing();
+}
+
+void Channel::start_writing() {
   if (backlog_.size() > kLargestBacklogBytes) close();
-  if (closed_) return;
-  const auto size = static_cast<uint32_t>(message.ByteSizeLong());
-  append(backlog_, packed_bytes(FrameHeader{size, kind, call}));
-  backlog_.resize(backlog_.size() + size);
-  message.SerializeWithCachedSizesToArray(
-      reinterpret_cast<uint8_t*>(std::span(backlog_).last(size).data()));
-  if (writer_.running() == 0) writer_.spawn([this] { write_backlog(); });
+  if (!closed_ && writer_.running() == 0) writer_.spawn([this] { write_backlog(); });
 }
 
 void Channel::write_backlog() {

@@ -12,6 +12,11 @@ struct Frame {
   Bytes body;
 
   Status parse_into(google::protobuf::MessageLite& message) const;
+  [[nodiscard]] bool is_answer() const {
+    return kind == MessageKind::kReply || kind == MessageKind::kFailure;
+  }
+  // An answer's reply, or the failure that it carries.
+  Status parse_answer(google::protobuf::MessageLite& reply) const;
 
   template <class Message>
   [[nodiscard]] Result<Message> parse() const {
@@ -20,6 +25,11 @@ struct Frame {
     return message;
   }
 };
+
+wire::Failure failure_of(const Error& error);
+// Appends a whole frame.
+void encode_frame(ByteVector& out, MessageKind kind, uint64_t call,
+                  const google::protobuf::MessageLite& message);
 
 // Messages over a stream. Sending never waits, so messages leave in the order of the changes that
 // they report, and those sent in one turn of the loop share a write.
@@ -37,6 +47,7 @@ class Channel {
 
   void send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message);
 
+  void send_encoded(Bytes frames);
   template <class Notice>
   void notify(const Notice& notice) {
     send(kind_of(notice), 0, notice);
@@ -49,6 +60,7 @@ class Channel {
   [[nodiscard]] std::string peer() const { return stream_->peer(); }
 
  private:
+  void start_writing();
   void write_backlog();
   Status buffer_at_least(size_t bytes);
 

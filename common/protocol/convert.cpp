@@ -149,14 +149,15 @@ void to_wire(const AgDescription& ag, wire::Ag* out) {
     added->set_blocks(member.blocks);
     added->set_beat(member.beat);
     added->set_path(member.path);
+    added->set_is_reserved(member.is_reserved);
   }
 }
 
 AgDescription from_wire(const wire::Ag& ag) {
   AgDescription description{AgNumber{ag.number()}};
   for (const wire::Member& member : ag.members()) {
-    description.members.push_back(
-        {id_from_wire(member.device()), member.blocks(), member.beat(), member.path()});
+    description.members.push_back({id_from_wire(member.device()), member.blocks(), member.beat(),
+                                   member.path(), member.is_reserved()});
   }
   return description;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "admin.pb.h"
 #include "sanfs.pb.h"
 
 // clang-format off
@@ -41,20 +42,39 @@
   X(GetStatus, 66)             \
   X(Inspect, 67)               \
   X(BeginAg, 68)               \
-  X(LoadAg, 69)
+  X(LoadAg, 69)                \
+  X(Evict, 70)
 
 #define SANFS_NOTICES(X) \
   X(Log, 128)            \
   X(Done, 129)           \
   X(CancelLock, 130)     \
+  X(Reclaim, 131)        \
+  X(Replayed, 132)       \
+  X(Renew, 160)          \
+  X(Step, 161)           \
   X(Update, 192)         \
   X(Recall, 193)         \
   X(RecallSpace, 194)    \
   X(AgsChanged, 195)     \
   X(Stopping, 196)       \
   X(CatchUp, 197)        \
-  X(LogDurable, 198)     \
+  X(Durable, 198)        \
   X(Shed, 199)
+
+// The requests that must not be carried out twice, and that are answered before they are durable.
+// Each has a field in a Change, and rules of the same name at the server.
+#define SANFS_CHANGES(X)           \
+  X(Create, create)                \
+  X(Link, link)                    \
+  X(Remove, remove)                \
+  X(Rename, rename)                \
+  X(SetAttributes, set_attributes) \
+  X(SetExtended, set_extended)     \
+  X(NoteReads, note_reads)         \
+  X(Commit, commit)                \
+  X(Truncate, truncate)            \
+  X(GiveBack, give_back)
 // clang-format on
 
 #define SANFS_REQUESTS(X) SANFS_CLIENT_REQUESTS(X) SANFS_OPEN_REQUESTS(X)
@@ -76,6 +96,17 @@ enum class MessageKind : uint32_t {  // NOLINT(performance-enum-size)
 SANFS_REQUESTS(SANFS_KIND_OF)
 SANFS_NOTICES(SANFS_KIND_OF)
 #undef SANFS_KIND_OF
+
+constexpr bool has_receipt(MessageKind kind) {
+#define SANFS_IS(Name, field) kind == MessageKind::k##Name ||
+  return SANFS_CHANGES(SANFS_IS) kind == MessageKind::kReserve;
+#undef SANFS_IS
+}
+
+// The low bits of a call's number name the slot for its receipt, which the client uses again once
+// it has the answer. Calls without a receipt have slot 0.
+inline constexpr unsigned kSlotBits = 16;
+constexpr uint16_t slot_of(uint64_t call) { return call % (1U << kSlotBits); }
 
 // Bounds on one Commit or GiveBack, which keep each a small transaction.
 inline constexpr int kMostCommitFiles = 64;

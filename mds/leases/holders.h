@@ -66,6 +66,7 @@ class Holders {
   Holder& add(Key key);
   void erase(Key key);
 
+  [[nodiscard]] bool has(ClientId client) const { return by_client_.contains(client); }
   [[nodiscard]] std::vector<InodeNumber> inodes_of(ClientId client) const;
   // The clients that must come down to `each` for all of them together to hold at most `total`.
   struct Cut {

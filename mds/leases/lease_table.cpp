@@ -24,7 +24,7 @@ bool LeaseTable::is_in_the_way(const Holders::Map::value_type& held, const Limit
                                const Turn* turn) const {
   const auto& [key, holder] = held;
   const bool has_reported = turn != nullptr && holder.rivalry().answered > turn->since_ticket_;
-  if (limit.if_convenient && (has_reported || lost_.contains(key.client))) return false;
+  if (limit.if_convenient && (has_reported || disconnected_.contains(key.client))) return false;
   return !holder.holding().is_within(limit) ||
          (limit.glimpse && holder.is_writer() && !has_reported);
 }
@@ -36,14 +36,15 @@ const Holding* LeaseTable::held_by(ClientId client, InodeNumber inode) const {
 
 bool LeaseTable::is_held(InodeNumber inode, std::optional<ClientId> ignoring) const {
   const auto all = holders_.of(inode);
-  return std::any_of(all.begin(), all.end(),
+  return suspensions_ > 0 || is_blocked(inode) ||
+         std::any_of(all.begin(), all.end(),
                      [&](const auto& held) { return held.first.client != ignoring; });
 }
 
 bool LeaseTable::admits(ClientId client, InodeNumber inode, const Limit& limit,
                         const Turn* turn) const {
   const auto queue = queues_.find(inode);
-  if (queue != queues_.end() && queue->second.front() != turn) return false;
+  if (suspensions_ > 0 || (queue != queues_.end() && queue->second.front() != turn)) return false;
   const auto all = holders_.of(inode);
   return std::none_of(all.begin(), all.end(), [&](const auto& held) {
     return held.first.client != client && is_in_the_way(held, limit, turn);
@@ -59,8 +60,8 @@ Progress LeaseTable::progress_of_others(ClientId client, InodeNumber inode) cons
 }
 
 void LeaseTable::grant(ClientId client, const Wish& wish, wire::Update::Inode* state) {
-  if (lost_.contains(client)) return;
   Lease lease = wish.changes_it ? Lease::kSole : Lease::kShared;
+  if (is_blocked(wish.inode)) lease = Lease::kNamed;
   Portion widened = wish.portion;
   if (!widened.range.empty()) widened.range = ByteRange::all();
   for (const auto& [key, other] : holders_.of(wish.inode)) {
@@ -116,31 +117,66 @@ void LeaseTable::release(ClientId client, const wire::Release& notice) {
   stir_first(inode);
 }
 
-void LeaseTable::lose(ClientId client) {
-  lost_.insert(client);
-  drop_leases(client, false);
+bool LeaseTable::ends_writing(ClientId client, const wire::Release& notice) const {
+  const Holder* holder = holders_.find({InodeNumber{notice.inode()}, client});
+  return holder != nullptr && holder->is_writer() && holder->serial == notice.serial() &&
+         notice.holding().writable().empty();
+}
+
+void LeaseTable::disconnect(ClientId client) {
+  disconnected_.insert(client);
+  stir_all();
+}
+
+// Both sides start their serials afresh, and recalls that were under way are sent again.
+void LeaseTable::reclaim(ClientId client, const wire::Reclaim& notice) {
+  INVARIANT(suspensions_ > 0);
+  disconnected_.erase(client);
+  for (const InodeNumber inode : holders_.inodes_of(client)) drop({inode, client});
+  for (const wire::Release& held : notice.leases()) {
+    holders_.add({InodeNumber{held.inode()}, client}).hold(from_wire(held.holding()));
+  }
+}
+
+void LeaseTable::expire(ClientId client, std::span<const InodeNumber> writable) {
+  for (const InodeNumber inode : writable) unfenced_.add({inode, client});
+  for (const InodeNumber inode : holders_.inodes_of(client)) drop({inode, client});
+  stir_all();
 }
 
 void LeaseTable::forget(ClientId client) {
-  lost_.erase(client);
-  drop_leases(client, true);
+  disconnected_.erase(client);
+  for (const InodeNumber inode : unfenced_.inodes_of(client)) {
+    unfenced_.erase({inode, client});
+    if (!is_held(inode)) hooks_.unheld(inode);
+  }
+  expire(client, {});
+}
+
+Status LeaseTable::require_connected(ClientId client) const {
+  if (stopped_ || disconnected_.contains(client)) return fail(ECONNRESET);
+  return {};
+}
+
+Status LeaseTable::wait_until_unblocked(ClientId client, InodeNumber inode) {
+  membership_changed_.wait([&] { return !is_blocked(inode) || !require_connected(client); });
+  return require_connected(client);
+}
+
+void LeaseTable::resume() {
+  if (--suspensions_ > 0) return;
+  stir_all();
+  hooks_.resumed();
+}
+
+Status LeaseTable::wait_until_resumed(ClientId client) {
+  membership_changed_.wait([&] { return suspensions_ == 0 || !require_connected(client); });
+  return require_connected(client);
 }
 
 void LeaseTable::stop() {
   stopped_ = true;
   shedder_.stop();
-  stir_all();
-}
-
-void LeaseTable::drop_leases(ClientId client, bool even_to_write) {
-  for (const InodeNumber inode : holders_.inodes_of(client)) {
-    Holder& holder = *holders_.find({inode, client});
-    if (even_to_write || !holder.is_writer()) {
-      drop({inode, client});
-    } else {
-      holder.hold({Lease::kKept, holder.holding().writable, holder.holding().writable});
-    }
-  }
   stir_all();
 }
 
@@ -155,6 +191,7 @@ void LeaseTable::stir_first(InodeNumber inode) {
 }
 
 void LeaseTable::stir_all() {
+  membership_changed_.notify_all();
   for (const auto& [inode, queue] : queues_) std::ranges::for_each(queue, &Turn::stir);
 }
 
@@ -190,13 +227,13 @@ bool LeaseTable::Turn::is_first() const {
       claims_, [&](const auto& claim) { return table_.queues_.at(claim.first).front() == this; });
 }
 
-std::vector<ClientId> LeaseTable::Turn::recall_blockers() {
-  std::vector<ClientId> blockers;
+bool LeaseTable::Turn::recall_blockers() {
+  bool any = false;
   for (const auto& [inode, limit] : claims_) {
     for (auto& held : table_.holders_.of(inode)) {
       const ClientId holder = held.first.client;
       if (holder == client_ || !table_.is_in_the_way(held, limit, this)) continue;
-      blockers.push_back(holder);
+      any = true;
       Holder::Rivalry& rivalry = held.second.edit_rivalry();
       if (rivalry.answered != rivalry.asked) continue;
       rivalry.asked = ++table_.last_ticket_;
@@ -208,26 +245,15 @@ std::vector<ClientId> LeaseTable::Turn::recall_blockers() {
       table_.hooks_.recall(holder, recall);
     }
   }
-  return blockers;
+  return any;
 }
 
 Status LeaseTable::Turn::wait() {
-  const auto is_lost = [&](ClientId client) { return table_.lost_.contains(client); };
-  const auto stirred = [&] { return std::exchange(stirred_, false); };
-  while (!table_.stopped_ && !is_lost(client_)) {
-    std::vector<ClientId> blockers;
-    if (is_first()) {
-      blockers = recall_blockers();
-      if (blockers.empty()) return {};
-    }
-    const auto lost = std::ranges::find_if(blockers, is_lost);
-    if (lost == blockers.end()) {
-      changed_.wait(stirred);
-    } else if (!changed_.wait_for(table_.loop_, kPatienceWithTheLost, stirred)) {
-      return fail(EIO, "client {} is lost and may still be writing this file", raw(*lost));
-    }
+  while (true) {
+    TRY(table_.require_connected(client_));
+    if (table_.suspensions_ == 0 && is_first() && !recall_blockers()) return {};
+    changed_.wait([&] { return std::exchange(stirred_, false); });
   }
-  return fail(EIO, "the connection is closing");
 }
 
 }  // namespace sanfs::mds

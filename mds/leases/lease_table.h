@@ -5,8 +5,8 @@
 // of each inode in one step, so turns have one order and cannot deadlock; at the head of them all
 // it recalls what is in the way; and until the turn ends nobody else is admitted to those inodes.
 //
-// Leases live in memory only. When there are too many, the clients that hold the most are asked to
-// give some back.
+// Leases live in memory only, and after a restart their clients reclaim them. When there are too
+// many, the clients that hold the most are asked to give some back.
 #pragma once
 
 #include <map>
@@ -29,12 +29,14 @@ class LeaseTable {
     absl::AnyInvocable<void(ClientId, const wire::Recall&)> recall;
     absl::AnyInvocable<void(InodeNumber)> unheld;
     absl::AnyInvocable<void(ClientId, const wire::Shed&)> shed;
+    absl::AnyInvocable<void()> resumed;
   };
 
   LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks);
 
   // Null if it holds nothing.
   [[nodiscard]] const Holding* held_by(ClientId client, InodeNumber inode) const;
+  // Or may be, by a client that has not said so yet.
   [[nodiscard]] bool is_held(InodeNumber inode, std::optional<ClientId> ignoring = {}) const;
   [[nodiscard]] bool admits(ClientId client, InodeNumber inode, const Limit& limit,
                             const Turn* turn) const;
@@ -60,12 +62,29 @@ class LeaseTable {
 
   void release(ClientId client, const wire::Release& notice);
 
-  // The client's connection has ended. It keeps only what lets it write, since it may be writing
-  // still, and its own turns fail.
-  void lose(ClientId client);
+  // Whether that would leave the client no range to write.
+  [[nodiscard]] bool ends_writing(ClientId client, const wire::Release& notice) const;
 
-  // The client is known to write no more.
+  // The client's connection has ended. It keeps its leases, and its own waits fail.
+  void disconnect(ClientId client);
+  // It is back, and holds these and no others.
+  void reclaim(ClientId client, const wire::Reclaim& notice);
+
+  // Its leases have run out, but it may still write the blocks of these files. They stay as they
+  // are, and no one is granted their data, until `forget`.
+  void expire(ClientId client, std::span<const InodeNumber> writable);
   void forget(ClientId client);
+  [[nodiscard]] bool is_blocked(InodeNumber inode) const { return !unfenced_.of(inode).empty(); }
+  [[nodiscard]] bool blocks_any(ClientId client) const { return unfenced_.has(client); }
+  [[nodiscard]] std::vector<InodeNumber> blocked_by(ClientId client) const {
+    return unfenced_.inodes_of(client);
+  }
+  Status wait_until_unblocked(ClientId client, InodeNumber inode);
+
+  // While a client has yet to reclaim or to replay, nothing is admitted. These calls nest.
+  void suspend() { ++suspensions_; }
+  void resume();
+  Status wait_until_resumed(ClientId client);
 
   // Fails every turn, now and later.
   void stop();
@@ -75,7 +94,7 @@ class LeaseTable {
 
   [[nodiscard]] bool is_in_the_way(const Holders::Map::value_type& held, const Limit& limit,
                                    const Turn* turn) const;
-  void drop_leases(ClientId client, bool even_to_write);
+  Status require_connected(ClientId client) const;
   void drop(Holders::Key key);
   void stir_first(InodeNumber inode);
   void stir_all();
@@ -86,7 +105,10 @@ class LeaseTable {
   Hooks hooks_;
   Holders holders_;
   std::map<InodeNumber, Queue> queues_;
-  std::set<ClientId> lost_;
+  Holders unfenced_;
+  std::set<ClientId> disconnected_;
+  size_t suspensions_ = 0;
+  Condition membership_changed_;
   uint64_t last_serial_ = 0;
   uint64_t last_ticket_ = 0;
   bool stopped_ = false;
@@ -107,11 +129,9 @@ class LeaseTable::Turn {
  private:
   friend class LeaseTable;
 
-  // A client that dies on the server's host is forgotten well within this.
-  static constexpr Duration kPatienceWithTheLost = 2s;
-
   [[nodiscard]] bool is_first() const;
-  std::vector<ClientId> recall_blockers();
+  // False if there are none.
+  bool recall_blockers();
   void stir();
 
   LeaseTable& table_;

@@ -28,15 +28,9 @@ std::vector<LockTable::Obstacle> LockTable::obstacles(ClientId client,
 
 void LockTable::put(ClientId client, const wire::Lock& lock) {
   auto& owners = files_[lock.inode()].owners;
-  const ByteRange range = from_wire(lock.range());
-  Held& held = owners[owner_of(client, lock)];
-  held.shared.erase(range);
-  held.exclusive.erase(range);
-  if (lock.kind() != wire::Lock::NONE) {
-    held.process = lock.process();
-    (lock.kind() == wire::Lock::SHARED ? held.shared : held.exclusive).assign(range);
-  }
-  if (held.shared.empty() && held.exclusive.empty()) owners.erase(owner_of(client, lock));
+  HeldLocks& held = owners[owner_of(client, lock)];
+  held.put(lock);
+  if (held.empty()) owners.erase(owner_of(client, lock));
 }
 
 Status LockTable::set(ClientId client, const wire::Lock& lock) {
@@ -104,11 +98,14 @@ void LockTable::cancel(ClientId client, uint64_t ticket) {
   }
 }
 
-void LockTable::drop_all_of(ClientId client) {
+void LockTable::cancel_all_of(ClientId client) {
   for (auto next = waiters_.lower_bound({client});
        next != waiters_.end() && next->first.client == client;) {
     end_wait(*(next++)->second, fail(EINTR));
   }
+}
+
+void LockTable::drop_all_of(ClientId client) {
   for (auto next = files_.begin(); next != files_.end();) {
     auto& [inode, file] = *next++;
     std::erase_if(file.owners, [&](const auto& held) { return held.first.client == client; });

@@ -1,5 +1,5 @@
 // The locks of fcntl and flock, which do not see each other. They are advisory, live in memory
-// only, and end with their client's connection.
+// only, and end with their client's lease.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 
 #include "common/io/sync.h"
 #include "common/protocol/convert.h"
+#include "common/protocol/held_locks.h"
 
 namespace sanfs::mds {
 
@@ -26,7 +27,10 @@ class LockTable {
   Status wait_and_set(ClientId client, const wire::Lock& lock, uint64_t ticket);
   void cancel(ClientId client, uint64_t ticket);
 
+  void cancel_all_of(ClientId client);
   void drop_all_of(ClientId client);
+  // After a restart. Two may seem to have one lock, until the first sends its unlock again.
+  void reclaim(ClientId client, const wire::Lock& lock) { put(client, lock); }
 
  private:
   struct Owner {
@@ -35,12 +39,6 @@ class LockTable {
     bool is_flock = false;
 
     auto operator<=>(const Owner&) const = default;
-  };
-
-  struct Held {
-    uint32_t process = 0;
-    ByteRanges shared;
-    ByteRanges exclusive;
   };
 
   struct Waiter {
@@ -52,7 +50,7 @@ class LockTable {
   };
 
   struct File {
-    std::map<Owner, Held> owners;
+    std::map<Owner, HeldLocks> owners;
     std::list<Waiter*> waiters;
   };
 

@@ -24,6 +24,10 @@ void Reaper::on_unheld(InodeNumber inode) {
   worker_.schedule(kGatherTime);
 }
 
+void Reaper::look_again() {
+  for (const InodeNumber inode : std::exchange(held_, {})) on_orphaned(inode);
+}
+
 void Reaper::drain() {
   if (!ready_.empty()) worker_.schedule();
   drained_.wait([&] { return ready_.empty(); });

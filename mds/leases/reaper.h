@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <unordered_set>
+#include <set>
 
 #include "mds/leases/lease_table.h"
 #include "mds/tree/filesystem.h"
@@ -17,6 +17,7 @@ class Reaper {
   void on_orphaned(InodeNumber inode);
   void on_adopted(InodeNumber inode) { held_.erase(inode); }
   void on_unheld(InodeNumber inode);
+  void look_again();
 
   // Returns when all that can be destroyed has been.
   void drain();
@@ -28,7 +29,7 @@ class Reaper {
   Loop& loop_;
   Filesystem& filesystem_;
   const LeaseTable& leases_;
-  std::unordered_set<InodeNumber> held_;
+  std::set<InodeNumber> held_;
   std::deque<InodeNumber> ready_;
   Condition drained_;
   Chore worker_;

@@ -1,1 +1,1 @@
-sanfs_library(sanfs_membership clients.cpp USES sanfs_leases)
+sanfs_library(sanfs_membership clients.cpp evictor.cpp fencer.cpp outbox.cpp USES sanfs_leases)

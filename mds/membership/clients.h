@@ -1,95 +1,103 @@
-// The clients of this filesystem, connected or lost.
-//
-// A client that leaves without a Goodbye may have writes on their way to a device. So it keeps its
-// granted space and its right to write until it is provably gone, which the server can see for
-// itself on its own host, and which the next mount on the client's host reports otherwise. Clients
-// are recorded on the metadata device, so those of an earlier run start out as lost.
 #pragma once
 
-#include "common/ag/presence.h"
-#include "common/protocol/channel.h"
-#include "mds/leases/reaper.h"
+// The clients of this filesystem, connected or not.
+//
+// A client outlives its connection, and the server's run: it is recorded on the metadata device,
+// and keeps all that it holds for as long as its lease. After a restart nothing is granted until
+// each has come back and said what it holds, or has been evicted. That is the grace period.
+
+#include <map>
+#include <set>
+
+#include "mds/leases/lease_table.h"
+#include "mds/membership/outbox.h"
+#include "mds/tree/filesystem.h"
+#include "mds/tree/roster.h"
 
 namespace sanfs::mds {
 
 class Clients {
  public:
-  struct Client {
-    Presence presence;
-    Channel* channel = nullptr;  // Null once it is lost.
-    std::set<AgNumber> reachable;
-    bool requests_ended = true;
-    bool known_gone = false;
-    bool from_earlier_run = false;
+  struct Client : Membership {
+    Outbox* outbox = nullptr;   // From its Hello until that connection's last request has ended.
+    bool is_connected = false;  // And has reclaimed, so that it can be sent notices.
+    bool is_recorded = true;
+    bool holds_up_grace = false;
+    bool has_said_goodbye = false;
+    bool is_banned = false;  // It may not come back, though its lease may not have run out.
+    bool is_gone = false;    // It can write no more.
+    Instant heard_at;
+    std::string problem;            // Of the last attempt to fence it.
     std::set<uint64_t> unanswered;  // Tickets.
+
+    [[nodiscard]] ClientId id() const { return presence.client; }
   };
 
-  Clients(World& world, Filesystem& filesystem, LeaseTable& leases, Reaper& reaper);
+  Clients(Loop& loop, Filesystem& filesystem, LeaseTable& leases, Duration lease)
+      : loop_(loop), filesystem_(filesystem), leases_(leases), lease_(lease) {}
 
-  // Takes up the clients and the nameless inodes that an earlier run left.
+  // Takes up the clients of an earlier run.
   Status recover();
 
   [[nodiscard]] const std::map<ClientId, Client>& all() const { return clients_; }
+  // Null if there is none.
+  Client* find(ClientId id);
+  [[nodiscard]] std::set<AgNumber> reachable_by(ClientId id) const;
 
-  Result<ClientId> admit(Presence presence, Channel& channel);
-  Status attach(ClientId id, const std::set<AgNumber>& ags, uint64_t claim_scope);
+  Result<ClientId> admit(Presence presence, Outbox& outbox);
+  Status attach(ClientId id, const Reaches& reaches, uint64_t claim_scope);
+  // Ends its last connection. ESTALE if it has been evicted.
+  Status resume(const Presence& presence, Outbox& outbox);
+  // Returns for how long it will not be evicted, by this server or by the next.
+  Duration renew(ClientId id);
 
-  // The client's connection has ended, and then its last request has.
+  // Its connection has ended, and then its last request has.
   void on_disconnect(ClientId id);
   void on_requests_ended(ClientId id);
 
-  // On its own word, or on that of a client on its host.
-  void mark_gone(ClientId id);
+  // Returns when it is durable.
+  Status record(const Client& client);
+  void end_grace(Client& client);
+  void erase(ClientId id) { clients_.erase(id); }
 
-  // Gives back all that is held by the lost clients that are gone.
-  void sweep();
+  // Keeps a key from being preempted just as a new client comes to share it.
+  Mutex changing_keys;
 
   template <class Notice>
   void notify(ClientId id, const Notice& notice) {
-    if (Channel* channel = clients_.at(id).channel) channel->notify(notice);
+    if (const Client& client = clients_.at(id); client.is_connected) client.outbox->notify(notice);
   }
-
   template <class Notice>
   void notify_all(const Notice& notice) {
     for (const auto& [id, client] : clients_) notify(id, notice);
   }
 
-  // Returns when all the space that can be had without deleting anything more is free.
-  void recall_space();
-
-  // Returns when these clients have sent the unlocks that their users have asked for.
-  void catch_up(const std::set<ClientId>& ids) { ask<wire::CatchUp>(ids); }
-
-  void on_done(ClientId id, uint64_t ticket);
-
-  // Asks every client to write out and leave, and waits a while for that.
-  void dismiss_all();
-
- private:
-  // Waits a while for each to be done.
+  // These wait a while for each client that is connected to be done.
   template <class Notice>
-  void ask(const std::set<ClientId>& ids) {
+  void ask(const std::set<ClientId>& ids, Duration patience = 5s) {
     Notice notice;
     notice.set_ticket(++last_ticket_);
     for (const ClientId id : ids) notify(id, notice);
-    await_answers(ids, last_ticket_);
+    await_answers(ids, last_ticket_, patience);
   }
+  template <class Notice>
+  void ask_all(Duration patience = 5s) {
+    std::set<ClientId> ids;
+    for (const auto& [id, client] : clients_) ids.insert(id);
+    ask<Notice>(ids, patience);
+  }
+  void on_done(ClientId id, uint64_t ticket);
 
-  void await_answers(const std::set<ClientId>& ids, uint64_t ticket);
-  Status record(const Presence& presence);
-  Status remove(ClientId id);
+ private:
+  void await_answers(const std::set<ClientId>& ids, uint64_t ticket, Duration patience);
 
-  World& world_;
+  Loop& loop_;
   Filesystem& filesystem_;
   LeaseTable& leases_;
-  Reaper& reaper_;
+  Duration lease_;
   std::map<ClientId, Client> clients_;
-  std::vector<InodeNumber> earlier_orphans_;  // A client of an earlier run may have them open.
   uint64_t last_ticket_ = 0;
   Condition changed_;
-  Mutex sweeping_;
-  Duration sweep_delay_{};
-  Chore sweeper_;
 };
 
 }  // namespace sanfs::mds

@@ -1,4 +1,5 @@
-sanfs_library(sanfs_ops operation.cpp acquire.cpp add_ag.cpp allocate.cpp commit.cpp create.cpp
+sanfs_library(sanfs_ops call.cpp operation.cpp receipts.cpp
+  evict.cpp acquire.cpp add_ag.cpp allocate.cpp commit.cpp create.cpp
   extended.cpp get_layout.cpp link.cpp lock.cpp log.cpp lookup.cpp membership.cpp punch.cpp
   read_directory.cpp read_link.cpp remove.cpp rename.cpp reserve.cpp set_attributes.cpp status.cpp
   truncate.cpp

@@ -9,14 +9,22 @@ Status acquire(Operation& operation, const wire::Acquire& request,
   const Inode inode = TRY(operation.inode(
       InodeNumber{request.inode()}, request.has_portion() ? Limit::to_use(portion) : kReading));
   if (request.has_portion() && !inode.attributes.is_file()) return fail(EINVAL);
+  if (request.has_portion() && operation.call.services.leases.is_blocked(inode.number())) {
+    return fail(EAGAIN);
+  }
   operation.grant(inode, nullptr, portion);
-  return {};
+  return portion.writing ? operation.note_writer(request) : Status();
 }
 
 }  // namespace
 
 Result<wire::Acquire::Reply> serve(Call& call, const wire::Acquire& request) {
-  return Operation::run(call, request, acquire);
+  while (true) {
+    auto reply = Operation::run(call, request, acquire);
+    if (reply || reply.error().code != EAGAIN) return reply;
+    // Out of the inode's queue, so that its name and attributes can still be used.
+    TRY(call.services.leases.wait_until_unblocked(call.client, InodeNumber{request.inode()}));
+  }
 }
 
 }  // namespace sanfs::mds

@@ -34,8 +34,7 @@ class Allocation {
             [&](Operation& operation, Inode& file) { return fill_first_hole(operation, file); });
       }));
     }
-    // Whatever freed these blocks must be durable before the client writes them.
-    return call_.store().sync();
+    return {};
   }
 
  private:
@@ -65,7 +64,7 @@ class Allocation {
   Status fill_first_hole(Operation& operation, Inode& file) {
     TRY(require_metadata_room(operation.transaction));
     const LayoutRange hole = holes_.piece_around(holes_.gap_around({}).end);
-    const auto& reachable = call_.services.clients.all().at(call_.client).reachable;
+    const std::set<AgNumber> reachable = call_.services.clients.reachable_by(call_.client);
     if (reachable.empty()) return fail(ENOSPC);
     const size_t index = file.striping.first_ag + Striping::column_of(hole.begin);
     const AgNumber preferred = *std::next(reachable.begin(), index % reachable.size());
@@ -74,6 +73,7 @@ class Allocation {
         TRY(allocator.allocate({{preferred, {}}, hole.length()}, hole.length(), reachable));
     const Extent extent{LayoutRange::of(hole.begin, space.length), space.start, true};
     TRY(Layout(operation.transaction, file).map(extent, allocator));
+    TRY(operation.note_writer(file.number()));
     operation.report(file);
     TRY(operation.tree.save(file));
     holes_.erase(extent.range);
@@ -89,7 +89,10 @@ class Allocation {
 
 Result<wire::Allocate::Reply> serve(Call& call, const wire::Allocate& request) {
   if (request.range().end() > kLargestFileBytes) return fail(EFBIG);
-  TRY(Allocation(call, request).run());
+  const Status allocated = Allocation(call, request).run();
+  // Whatever freed these blocks must be durable before the client writes them.
+  TRY(call.sync());
+  TRY(allocated);
   return wire::Allocate::Reply();
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "mds/leases/lock_table.h"
-#include "mds/membership/clients.h"
+#include "mds/leases/reaper.h"
+#include "mds/leases/recent_changes.h"
+#include "mds/membership/evictor.h"
 
 namespace sanfs::mds {
 
@@ -13,23 +14,50 @@ struct Services {
   LockTable& locks;
   Reaper& reaper;
   Clients& clients;
+  Fencer& fencer;
+  Evictor& evictor;
+  RecentChanges recent_changes{filesystem.store().journal()};
   uint64_t requests = 0;
 };
 
-// What a request knows of the connection on which it came.
-struct Call {
-  Services& services;
-  Channel& channel;
-  ClientId client = kOwnerClaim;  // Until its Hello. No client has this id.
-  bool greeted = false;
-  std::optional<AgNumber> new_ag;
-  uint64_t credits = 0;
-  uint64_t applied = 0;  // The last change of its log.
-  Status log_health;     // After a failure, what follows would have a gap before it.
+// What the requests of one connection share.
+struct Peer {
+  // How far a client has come: in its log, and in the steps that the server has taken for it.
+  struct Position {
+    uint64_t applied = 0;
+    uint64_t step = 0;
+    auto operator<=>(const Position&) const = default;
+  };
 
   [[nodiscard]] bool is_client() const { return client != kOwnerClaim; }
+  // Tells the client that it need not keep what led up to `reached`.
+  void confirm(Position reached);
+
+  Outbox outbox;
+  ClientId client = kOwnerClaim;  // Until its Hello. No client has this id.
+  bool greeted = false;
+  bool is_replaying = false;
+  std::optional<AgNumber> new_ag;
+  uint64_t credits = 0;
+  Position position;
+  Position confirmed;
+  Status log_health;  // After a failure, what follows would have a gap before it.
+  std::map<uint16_t, wire::Receipt> earlier_receipts;  // From before this connection, by slot.
+};
+
+// One request, or one batch of a log.
+struct Call {
   [[nodiscard]] Store& store() const { return services.filesystem.store(); }
   [[nodiscard]] AgTable& ags() const { return services.filesystem.ags(); }
+  // Makes all that has been committed durable, and tells the client.
+  Status sync();
+  // Null unless this request has been carried out before.
+  [[nodiscard]] const wire::Receipt* earlier_receipt() const;
+
+  Services& services;
+  Peer& peer;
+  uint64_t id = 0;
+  ClientId client = peer.client;
 };
 
 // Each is in the file named after its request, or after its few close kin.
@@ -39,5 +67,10 @@ SANFS_REQUESTS(SANFS_DECLARE)
 #undef SANFS_DECLARE
 
 Status apply_log(Call& call, const wire::Log& log);
+
+// For a client that has come back, in this order. The leases are suspended meanwhile.
+void reclaim(Call& call, const wire::Reclaim& notice);
+Status take_again(Call& call, const wire::Step& step);
+Status end_replay(Call& call);
 
 }  // namespace sanfs::mds

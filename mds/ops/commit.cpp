@@ -25,13 +25,13 @@ Status commit_file(Operation& operation, const wire::Commit::File& changes) {
   Layout layout(operation.transaction, file);
   if (changes.has_head()) {
     if (changes.head().size() > std::min(kInlineBytes, file.attributes.size)) return fail(EINVAL);
-    TRY(require_metadata_room(operation.transaction));
+    TRY(operation.require_room());
     layout.set_head(changes.head());
   }
   for (const wire::Extent& sent : changes.extents()) {
     const Extent extent = from_wire(sent);
     if (!lies_within(extent, file)) return fail(EINVAL);
-    TRY(require_room_to_commit(operation.transaction));
+    TRY(operation.require_room_to_commit());
     if (extent.unwritten) {
       TRY(layout.mark_written(extent));
     } else {
@@ -39,20 +39,21 @@ Status commit_file(Operation& operation, const wire::Commit::File& changes) {
       TRY(layout.map(extent, allocator));
     }
   }
+  if (!changes.extents().empty()) TRY(operation.note_writer(file.number()));
   operation.report(file);
   return operation.tree.save(file);
 }
+
+}  // namespace
 
 Status commit(Operation& operation, const wire::Commit& request, wire::Commit::Reply& /*reply*/) {
   for (const wire::Commit::File& file : request.files()) TRY(commit_file(operation, file));
   return {};
 }
 
-}  // namespace
-
 Result<wire::Commit::Reply> serve(Call& call, const wire::Commit& request) {
   auto reply = Operation::run(call, request, commit);
-  if (reply && request.durable()) TRY(call.store().sync());
+  if (reply && request.durable()) TRY(call.sync());
   return reply;
 }
 

@@ -10,16 +10,14 @@ bool is_known_kind(uint32_t mode) {
          S_ISCHR(mode) || S_ISBLK(mode);
 }
 
-Result<Inode> new_inode(Operation& operation, const wire::Create& request, const Inode& directory) {
-  const bool logged = request.number() != 0;
+Inode new_inode(Operation& operation, const wire::Create& request, const Inode& directory) {
   Inode inode;
   inode.attributes = new_attributes(request, directory.attributes, operation.now);
-  inode.home.number = logged ? InodeNumber{request.number()} : TRY(operation.tree.take_numbers(1));
+  inode.home.number = InodeNumber{request.number()};
   if (inode.attributes.is_directory()) {
     inode.striping = directory.striping;
   } else if (inode.attributes.is_file()) {
-    inode.striping = directory.striping.for_new_file(
-        inode.number(), logged ? request.ag_count() : operation.call.ags().online().size());
+    inode.striping = directory.striping.for_new_file(inode.number(), request.ag_count());
   } else if (inode.attributes.is_symlink()) {
     inode.head = request.target();
   }
@@ -55,7 +53,7 @@ Status create(Operation& operation, const wire::Create& request, wire::Create::R
   if (named) TRY(operation.require_absent(name));
   TRY(operation.require_room());
 
-  Inode inode = TRY(new_inode(operation, request, directory));
+  Inode inode = new_inode(operation, request, directory);
   const auto extended =
       TRY(inherit_permissions(operation, directory, request.umask(), inode.attributes));
   if (named) {
@@ -77,7 +75,10 @@ Status create(Operation& operation, const wire::Create& request, wire::Create::R
 }
 
 Result<wire::Create::Reply> serve(Call& call, const wire::Create& request) {
-  return Operation::run(call, request, create);
+  wire::Create numbered = request;
+  numbered.set_number(raw(TRY(call.services.filesystem.take_numbers(1))));
+  numbered.set_ag_count(call.ags().online().size());
+  return Operation::run(call, numbered, create);
 }
 
 }  // namespace sanfs::mds

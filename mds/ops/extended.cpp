@@ -12,6 +12,8 @@ Status read_extended(Operation& operation, const wire::ReadExtended& request,
   return {};
 }
 
+}  // namespace
+
 Status set_extended(Operation& operation, const wire::SetExtended& request,
                     wire::SetExtended::Reply& /*reply*/) {
   const std::string& name = request.name();
@@ -34,8 +36,6 @@ Status set_extended(Operation& operation, const wire::SetExtended& request,
   operation.grant(inode);
   return operation.tree.save(inode);
 }
-
-}  // namespace
 
 Result<wire::ReadExtended::Reply> serve(Call& call, const wire::ReadExtended& request) {
   return Operation::run(call, request, read_extended);

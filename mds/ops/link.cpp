@@ -5,6 +5,8 @@ namespace {
 
 constexpr uint32_t kMostLinks = std::numeric_limits<int32_t>::max();
 
+}  // namespace
+
 Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& /*reply*/) {
   const Name name = from_wire(request.name());
   Inode directory = TRY(operation.directory_of(name, kChanging));
@@ -12,7 +14,7 @@ Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& 
   TRY(operation.require_absent(name));
   if (inode.attributes.is_directory()) return fail(EPERM);
   if (inode.attributes.link_count >= kMostLinks) return fail(EMLINK);
-  TRY(require_metadata_room(operation.transaction));
+  TRY(operation.require_room());
 
   if (inode.attributes.link_count == 0) TRY(operation.adopt(inode));
   inode.attributes.changed = operation.now;
@@ -23,8 +25,6 @@ Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& 
   operation.grant(inode, &name);
   return {};
 }
-
-}  // namespace
 
 Result<wire::Link::Reply> serve(Call& call, const wire::Link& request) {
   return Operation::run(call, request, link);

@@ -10,7 +10,7 @@ void hear_from_holders(Call& call, const wire::Lock& lock) {
   for (const auto& obstacle : call.services.locks.obstacles(call.client, lock)) {
     if (obstacle.client != call.client) holders.insert(obstacle.client);
   }
-  if (!holders.empty()) call.services.clients.catch_up(holders);
+  if (!holders.empty()) call.services.clients.ask<wire::CatchUp>(holders);
 }
 
 }  // namespace
@@ -18,14 +18,16 @@ void hear_from_holders(Call& call, const wire::Lock& lock) {
 Result<wire::SetLock::Reply> serve(Call& call, const wire::SetLock& request) {
   LockTable& locks = call.services.locks;
   const bool waits = request.ticket() != 0;
+  TRY(call.services.leases.wait_until_resumed(call.client));
   if (!waits) hear_from_holders(call, request.lock());
-  if (call.services.clients.all().at(call.client).channel == nullptr) return fail(EINTR);
+  if (!call.services.clients.all().at(call.client).is_connected) return fail(ECONNRESET);
   TRY(waits ? locks.wait_and_set(call.client, request.lock(), request.ticket())
             : locks.set(call.client, request.lock()));
   return wire::SetLock::Reply();
 }
 
 Result<wire::TestLock::Reply> serve(Call& call, const wire::TestLock& request) {
+  TRY(call.services.leases.wait_until_resumed(call.client));
   hear_from_holders(call, request.lock());
   wire::TestLock::Reply reply;
   const auto obstacles = call.services.locks.obstacles(call.client, request.lock());

@@ -12,42 +12,56 @@ Status run_rules(Operation& operation, const Request& request, Rules rules) {
   return rules(operation, request, unsent);
 }
 
-Status apply_change(Operation& operation, const wire::Log::Change& change) {
+Status apply_change(Operation& operation, const wire::Change& change) {
+  const Call& call = operation.call;
   operation.now = from_wire(change.time());
-  if (change.has_create()) return run_rules(operation, change.create(), mds::create);
-  if (change.has_remove()) return run_rules(operation, change.remove(), mds::remove);
-  if (change.has_rename()) return run_rules(operation, change.rename(), mds::rename);
-  if (!change.has_set_attributes()) return {};
-  return run_rules(operation, change.set_attributes(), set_attributes);
+#define SANFS_APPLY(Name, field) \
+  if (change.has_##field()) return run_rules(operation, change.field(), mds::field);
+  SANFS_CHANGES(SANFS_APPLY)
+#undef SANFS_APPLY
+  if (change.has_acquire()) return operation.note_writer(InodeNumber{change.acquire().inode()});
+  if (call.peer.is_replaying || !call.services.leases.ends_writing(call.client, change.release())) {
+    return {};
+  }
+  return Roster(operation.transaction)
+      .erase_writer(call.client, InodeNumber{change.release().inode()});
 }
 
 }  // namespace
 
 Status apply_log(Call& call, const wire::Log& log) {
-  TRY(Operation::replay(call, [&](Operation& operation) -> Status {
-    for (const wire::Log::Change& change : log.changes()) TRY(apply_change(operation, change));
+  wire::Receipt receipt;
+  receipt.set_applied(log.last_number());
+  TRY(Operation::replay(call, receipt, [&](Operation& operation) -> Status {
+    for (const wire::Change& change : log.changes()) TRY(apply_change(operation, change));
     return {};
   }));
-  call.applied = log.last_number();
-  for (const wire::Log::Change& change : log.changes()) {
+  if (call.peer.is_replaying) return {};  // What it has reclaimed is what is left after this.
+  for (const wire::Change& change : log.changes()) {
     if (change.has_release()) call.services.leases.release(call.client, change.release());
-    if ((change.has_create() || change.has_rename()) && call.credits > 0) {
-      --call.credits;
+    if ((change.has_create() || change.has_rename()) && call.peer.credits > 0) {
+      --call.peer.credits;
       --call.store().credits;
     }
   }
   return {};
 }
 
-Result<wire::GetCredits::Reply> serve(Call& call, const wire::GetCredits& request) {
-  wire::GetCredits::Reply reply;
-  TRY(transact(call.store(), [&](Transaction& transaction) -> Status {
-    const uint64_t room = TRY(spare_metadata_blocks(transaction)) * kCreditsPerBlock;
-    reply.set_count(std::min({request.count(), kMostCreditsPerRequest, room / kCreditShare}));
-    reply.set_first(raw(TRY(DirectoryTree(transaction).take_numbers(reply.count()))));
-    return {};
+Status take_again(Call& call, const wire::Step& step) {
+  if (!call.peer.is_replaying) return fail(EPROTO, "a step came out of turn");
+  TRY(Operation::replay(call, step.receipt(), [&](Operation& operation) {
+    return apply_change(operation, step.change());
   }));
-  call.credits += reply.count();
+  call.peer.earlier_receipts[slot_of(step.receipt().call())] = step.receipt();
+  return {};
+}
+
+Result<wire::GetCredits::Reply> serve(Call& call, const wire::GetCredits& request) {
+  const uint64_t room = TRY(transact(call.store(), spare_metadata_blocks)) * kCreditsPerBlock;
+  wire::GetCredits::Reply reply;
+  reply.set_count(std::min({request.count(), kMostCreditsPerRequest, room / kCreditShare}));
+  reply.set_first(raw(TRY(call.services.filesystem.take_numbers(reply.count()))));
+  call.peer.credits += reply.count();
   call.store().credits += reply.count();
   return reply;
 }

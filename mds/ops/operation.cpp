@@ -39,15 +39,16 @@ Status Operation::drive(Call& call, absl::FunctionRef<Status(Operation&)> rules)
     {
       Transaction transaction = TRY(call.store().begin());
       Operation operation(call, transaction);
-      TRY(call.log_health);
+      TRY(call.peer.log_health);
       const Status outcome = rules(operation);
       // A failure may only be for want of what another client has logged.
       if (!outcome) {
         for (auto& [number, limit] : operation.claims_) limit = {};
       }
       if (operation.admitted(turn.get())) {
+        if (!outcome) operation.hide_foreign_changes();
         TRY(outcome);
-        TRY(transaction.commit());
+        TRY(operation.commit());
         operation.announce(turn.get());
         return {};
       }
@@ -66,14 +67,38 @@ bool Operation::admitted(const LeaseTable::Turn* turn) const {
   });
 }
 
-Status Operation::replay(Call& call, absl::FunctionRef<Status(Operation&)> rules) {
+Status Operation::replay(Call& call, const wire::Receipt& receipt,
+                         absl::FunctionRef<Status(Operation&)> rules) {
   Transaction transaction = TRY(call.store().begin());
   Operation operation(call, transaction);
   operation.replaying_ = true;
-  if (call.log_health) call.log_health = rules(operation);
-  if (call.log_health) call.log_health = transaction.commit();
-  TRY(call.log_health);
+  Peer& peer = call.peer;
+  const Peer::Position reached{receipt.applied(), std::max(receipt.step(), peer.position.step)};
+  TRY(peer.log_health);
+  peer.log_health = [&]() -> Status {
+    TRY(rules(operation));
+    if (reached != peer.position) {
+      wire::Receipt stored = receipt;
+      stored.set_step(reached.step);
+      TRY(Roster(transaction)
+              .put_receipt(call.client, slot_of(stored.call()), stored.SerializeAsString()));
+    }
+    return operation.commit();
+  }();
+  TRY(peer.log_health);
+  peer.position = reached;
   operation.announce(nullptr);
+  return {};
+}
+
+Status Operation::commit() {
+  TRY(transaction.commit());
+  if (step_) ++call.peer.position.step;
+  const bool is_held = hide_foreign_changes();
+  for (const InodeNumber inode : tree.changed)
+    call.services.recent_changes.note(call.client, inode);
+  if (step_) call.peer.outbox.notify(*step_);
+  if (is_held && !replaying_) call.peer.confirm(call.peer.position);
   return {};
 }
 
@@ -99,12 +124,12 @@ void Operation::announce(const LeaseTable::Turn* turn) {
       to_wire(leases.progress_of_others(call.client, wish.inode), state->mutable_others());
     }
   }
-  update_.set_applied(call.applied);
+  update_.set_applied(call.peer.position.applied);
   for (wire::Update::Inode& state : *update_.mutable_inodes()) {
     state.set_is_private(state.attributes().link_count() == 0 &&
                          !leases.is_held(InodeNumber{state.number()}, call.client));
   }
-  if (update_.inodes_size() > 0) call.channel.notify(update_);
+  if (update_.inodes_size() > 0) call.peer.outbox.notify(update_);
   for (const InodeNumber orphan : orphans_) call.services.reaper.on_orphaned(orphan);
   for (const InodeNumber adopted : adopted_) call.services.reaper.on_adopted(adopted);
 }
@@ -148,7 +173,9 @@ Result<Inode> Operation::directory_of(const Name& name, const Limit& limit) {
 
 Result<Inode> Operation::leased_file(InodeNumber number, Portion portion) {
   const Holding* held = call.services.leases.held_by(call.client, number);
-  if (held == nullptr || !held->permits(portion) || (portion.writing && held->writable.empty())) {
+  const bool is_leased =
+      held != nullptr && held->permits(portion) && !(portion.writing && held->writable.empty());
+  if (!is_leased && !replaying_) {
     return fail(EIO, "client {} used inode {} without its lease", raw(call.client), raw(number));
   }
   Inode file = TRY(tree.load(number));
@@ -163,6 +190,10 @@ Status Operation::require_absent(const Name& name) {
 
 Status Operation::require_room() {
   return replaying_ ? Status() : require_metadata_room(transaction);
+}
+
+Status Operation::require_room_to_commit() {
+  return replaying_ ? Status() : mds::require_room_to_commit(transaction);
 }
 
 Status Operation::save_directory(Inode& directory) {
@@ -195,7 +226,7 @@ Status Operation::adopt(const Inode& inode) {
 Status Operation::set_extended(Inode& inode, const ExtendedAttributes& extended) {
   const std::string& encoded = new_extended_.emplace(encode_extended(extended));
   if (encoded.size() > kMostExtendedBytes) return fail(ENOSPC);
-  if (encoded.size() > inode.attributes.extended_bytes) TRY(require_metadata_room(transaction));
+  if (encoded.size() > inode.attributes.extended_bytes) TRY(require_room());
   return tree.write_extended(inode, encoded);
 }
 
@@ -217,7 +248,7 @@ void Operation::grant_new(const Inode& inode, const Name* name) {
   const bool is_file = inode.attributes.is_file();
   const LeaseTable::Wish wish{inode.number(), is_file, true, is_file ? kWritingAll : Portion()};
   if (replaying_) {
-    grants_.emplace_back(nullptr, wish);
+    if (!call.peer.is_replaying) grants_.emplace_back(nullptr, wish);
     return;
   }
   grant(inode, name);

@@ -6,6 +6,10 @@
 // again. So the rules never wait for a client, and must have no effect but through the Operation.
 //
 // A client's log runs through the same rules. Nothing can be in their way, and it is told nothing.
+//
+// A change is answered before it is durable. So that a crash cannot lose it, the client is first
+// sent a Step, with which it can have it done again. So that it cannot happen twice, a Receipt is
+// stored with it. Whatever shows one client another's change waits for the journal.
 #pragma once
 
 #include "common/protocol/convert.h"
@@ -28,15 +32,20 @@ class Operation {
   template <class Request, class Rules>
   static Result<typename Request::Reply> run(Call& call, const Request& request, Rules rules) {
     typename Request::Reply reply;
-    TRY(drive(call, [&](Operation& operation) {
+    TRY(drive(call, [&](Operation& operation) -> Status {
       reply.Clear();
-      return rules(operation, request, reply);
+      if (operation.has_happened(kind_of(request))) return operation.retell(reply);
+      TRY(rules(operation, request, reply));
+      if (!has_receipt(kind_of(request)) || !operation.transaction.has_edits()) return {};
+      operation.note_step(request);
+      return operation.store_receipt(reply.SerializeAsString());
     }));
     return reply;
   }
 
-  // Runs `rules(operation)` for all of a log's changes, in one transaction.
-  static Status replay(Call& call, absl::FunctionRef<Status(Operation&)> rules);
+  // Runs `rules(operation)` for changes that the client knows of, in one transaction.
+  static Status replay(Call& call, const wire::Receipt& receipt,
+                       absl::FunctionRef<Status(Operation&)> rules);
 
   Call& call;
   Transaction& transaction;
@@ -58,6 +67,12 @@ class Operation {
   // A client that logs a change has checked the first, and has a credit for the second.
   Status require_absent(const Name& name);
   Status require_room();
+  Status require_room_to_commit();
+
+  // Records that the client may overwrite the file's blocks, unless that is known.
+  Status note_writer(InodeNumber file);
+  // For a request whose only change is that one.
+  Status note_writer(const wire::Acquire& request);
 
   void note_added(const Name& name) { added_.push_back(name); }
 
@@ -90,12 +105,28 @@ class Operation {
 
   static Status drive(Call& call, absl::FunctionRef<Status(Operation&)> rules);
   void claim(InodeNumber number, const Limit& limit);
+  Status commit();
+
+  // In receipts.cpp.
+#define SANFS_NOTE_STEP(Name, field) \
+  void note_step(const wire::Name& request) { *begin_step().mutable_##field() = request; }
+  SANFS_CHANGES(SANFS_NOTE_STEP)
+#undef SANFS_NOTE_STEP
+  void note_step(const google::protobuf::MessageLite& /*answered_when_durable*/) {}
+  wire::Change& begin_step();
+  Status store_receipt(std::string reply);
+  [[nodiscard]] bool is_gone(InodeNumber number);
+  [[nodiscard]] bool has_happened(MessageKind kind);
+  Status retell(google::protobuf::MessageLite& reply);
+  bool hide_foreign_changes();
+
   [[nodiscard]] bool admitted(const LeaseTable::Turn* turn) const;
   void grant_offers(const LeaseTable::Turn* turn);
   void announce(const LeaseTable::Turn* turn);
 
   Claims claims_;
   wire::Update update_;
+  std::optional<wire::Step> step_;
   std::vector<std::pair<wire::Update::Inode*, LeaseTable::Wish>> grants_;
   bool replaying_ = false;
   std::optional<std::string> new_extended_;
@@ -106,21 +137,23 @@ class Operation {
   std::vector<InodeNumber> adopted_;
 };
 
+// Returns when all the space that can be had without deleting anything more is free.
+void recall_space(Call& call);
+
 // Runs `attempt`, and if space is short, once more after the clients have given back what they can.
 template <class Attempt>
 auto with_all_free_space(Call& call, Attempt attempt) {
   auto outcome = attempt();
   if (outcome || outcome.error().code != ENOSPC) return outcome;
-  call.services.clients.recall_space();
+  recall_space(call);
   return attempt();
 }
 
-// The rules of the requests that a log may hold.
-Status create(Operation& operation, const wire::Create& request, wire::Create::Reply& reply);
-Status remove(Operation& operation, const wire::Remove& request, wire::Remove::Reply& reply);
-Status rename(Operation& operation, const wire::Rename& request, wire::Rename::Reply& reply);
-Status set_attributes(Operation& operation, const wire::SetAttributes& request,
-                      wire::SetAttributes::Reply& reply);
+// The rules of the requests that a Change may hold.
+#define SANFS_DECLARE(Name, rules) \
+  Status rules(Operation& operation, const wire::Name& request, wire::Name::Reply& reply);
+SANFS_CHANGES(SANFS_DECLARE)
+#undef SANFS_DECLARE
 
 // Fills `out` with a part of the layout, from `from` on.
 Status describe_layout(Transaction& transaction, Inode& inode, LayoutBlock from, wire::Layout& out);

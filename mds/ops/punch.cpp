@@ -7,7 +7,7 @@ Result<wire::Punch::Reply> serve(Call& call, const wire::Punch& request) {
   bool done = false;
   const auto step = [&](Operation& operation, const auto& /*request*/, auto& /*reply*/) -> Status {
     Inode file = TRY(operation.leased_file(InodeNumber{request.inode()}, kWritingAll));
-    TRY(require_room_to_commit(operation.transaction));
+    TRY(operation.require_room_to_commit());
     Allocator allocator(operation.transaction, call.ags());
     size_t budget = Unfinished::kStepBudget;
     done = TRY(
@@ -15,8 +15,10 @@ Result<wire::Punch::Reply> serve(Call& call, const wire::Punch& request) {
     operation.report(file);
     return operation.tree.save(file);
   };
-  while (!done) TRY(Operation::run(call, request, step));
-  return wire::Punch::Reply();
+  Result<wire::Punch::Reply> reply;
+  while (reply && !done) reply = Operation::run(call, request, step);
+  TRY(call.sync());  // It has no Step, since it can take many.
+  return reply;
 }
 
 }  // namespace sanfs::mds

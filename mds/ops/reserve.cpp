@@ -3,36 +3,48 @@
 #include "mds/space/grants.h"
 
 namespace sanfs::mds {
+namespace {
+
+Status reserve(Operation& operation, const wire::Reserve& request, wire::Reserve::Reply& reply) {
+  const Call& call = operation.call;
+  if (request.needed_blocks() == 0) return fail(EINVAL);
+  TRY(operation.require_room());
+  const AgExtent extent = TRY(Allocator(operation.transaction, call.ags())
+                                  .allocate(from_wire(request.wanted()), request.needed_blocks(),
+                                            call.services.clients.reachable_by(call.client)));
+  to_wire(extent, reply.mutable_granted());
+  return Grants(operation.transaction).add(call.client, extent);
+}
+
+}  // namespace
+
+Status give_back(Operation& operation, const wire::GiveBack& request,
+                 wire::GiveBack::Reply& /*reply*/) {
+  for (const wire::Space& space : request.spaces()) {
+    TRY(Grants(operation.transaction).remove(operation.call.client, from_wire(space)));
+    TRY(Allocator(operation.transaction, operation.call.ags()).release(from_wire(space)));
+  }
+  return {};
+}
+
+void recall_space(Call& call) {
+  if (!call.services.leases.wait_until_resumed(call.client)) return;
+  call.services.clients.ask_all<wire::RecallSpace>();
+  std::ignore = call.store().begin();  // Waits for the logs that came before the answers.
+  call.services.evictor.sweep();
+  call.services.reaper.drain();
+}
 
 Result<wire::Reserve::Reply> serve(Call& call, const wire::Reserve& request) {
-  if (request.needed_blocks() == 0) return fail(EINVAL);
-  const auto grant = [&](Transaction& transaction) -> Result<AgExtent> {
-    TRY(require_metadata_room(transaction));
-    const AgExtent extent =
-        TRY(Allocator(transaction, call.ags())
-                .allocate(from_wire(request.wanted()), request.needed_blocks(),
-                          call.services.clients.all().at(call.client).reachable));
-    TRY(Grants(transaction).add(call.client, extent));
-    return extent;
-  };
-  const AgExtent extent =
-      TRY(with_all_free_space(call, [&] { return transact(call.store(), grant); }));
-  wire::Reserve::Reply reply;
-  to_wire(extent, reply.mutable_granted());
+  auto reply = with_all_free_space(call, [&] { return Operation::run(call, request, reserve); });
   // With the grant, whatever freed these blocks becomes durable, so no crash can bring back a file
   // that names them.
-  TRY(call.store().sync());
+  if (reply) TRY(call.sync());
   return reply;
 }
 
 Result<wire::GiveBack::Reply> serve(Call& call, const wire::GiveBack& request) {
-  return transact(call.store(), [&](Transaction& transaction) -> Result<wire::GiveBack::Reply> {
-    for (const wire::Space& space : request.spaces()) {
-      TRY(Grants(transaction).remove(call.client, from_wire(space)));
-      TRY(Allocator(transaction, call.ags()).release(from_wire(space)));
-    }
-    return wire::GiveBack::Reply();
-  });
+  return Operation::run(call, request, give_back);
 }
 
 }  // namespace sanfs::mds

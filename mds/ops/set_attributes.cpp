@@ -14,18 +14,21 @@ Status update_acl(Operation& operation, Inode& inode) {
   return operation.set_extended(inode, extended);
 }
 
+}  // namespace
+
 Status note_reads(Operation& operation, const wire::NoteReads& request,
                   wire::NoteReads::Reply& /*reply*/) {
   for (const wire::NoteReads::Read& read : request.reads()) {
-    Inode inode = TRY(operation.tree.load(InodeNumber{read.inode()}));
+    Result<Inode> found = operation.tree.load(InodeNumber{read.inode()});
+    if (!found && found.error().code == ESTALE) continue;
+    Inode inode = TRY(std::move(found));
     inode.attributes.accessed = std::max(inode.attributes.accessed, from_wire(read.accessed()));
     operation.report(inode);
     TRY(operation.tree.save(inode));
   }
+  operation.tree.changed.clear();  // Nothing depends on an access time, so no one need wait.
   return {};
 }
-
-}  // namespace
 
 Status set_attributes(Operation& operation, const wire::SetAttributes& request,
                       wire::SetAttributes::Reply& /*reply*/) {

@@ -1,12 +1,33 @@
 #include "common/protocol/convert.h"
 #include "mds/ops/call.h"
+#include "mds/space/grants.h"
 #include "mds/store/bitmap.h"
+#include "mds/tree/directory_tree.h"
 
 namespace sanfs::mds {
 namespace {
 
 // An estimate, for `df -i`: short names, few extents, and nodes two thirds full.
 constexpr uint64_t kInodesPerBlock = 12;
+
+constexpr size_t kMostBlockedPaths = 10;
+
+void describe_client(const Services& services, Transaction& transaction,
+                     const Clients::Client& client, wire::GetStatus::ClientStatus& out) {
+  using Report = wire::GetStatus::ClientStatus;
+  to_wire(client.presence, out.mutable_presence());
+  out.set_state(client.is_evicted ? Report::EVICTED : Report::AWAITED);
+  if (client.is_connected) out.set_state(Report::CONNECTED);
+  out.set_fencing(services.fencer.method_for(client));
+  out.set_silent_ms((services.world.loop.now() - client.heard_at) / 1ms);
+  out.set_problem(client.problem);
+  const std::vector<InodeNumber> blocked = services.leases.blocked_by(client.id());
+  out.set_blocked_count(blocked.size());
+  for (const InodeNumber inode :
+       std::span(blocked).first(std::min(blocked.size(), kMostBlockedPaths))) {
+    out.add_blocked_paths(DirectoryTree(transaction).path_of(inode));
+  }
+}
 
 }  // namespace
 
@@ -44,10 +65,15 @@ Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*reques
     status.set_free_blocks(entry.free_blocks);
     status.set_problem(ag.problem);
   }
-  for (const auto& [id, client] : call.services.clients.all()) {
+  std::map<ClientId, uint64_t> granted;
+  TRY(Grants(transaction).for_each([&](ClientId id, AgExtent extent) {
+    granted[id] += extent.length;
+  }));
+  // A copy, since finding a path may wait.
+  for (const auto& [id, client] : std::map(call.services.clients.all())) {
     wire::GetStatus::ClientStatus& status = *reply.add_clients();
-    to_wire(client.presence, status.mutable_presence());
-    status.set_connected(client.channel != nullptr);
+    describe_client(call.services, transaction, client, status);
+    status.set_reserved_blocks(granted[id]);
   }
   return reply;
 }

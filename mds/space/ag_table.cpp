@@ -38,6 +38,7 @@ Status AgTable::load(FindUsed find_used) {
     if (!outcome) TRY(take_offline(entry.number, outcome.error()));
     if (!is_online(entry.number)) store_.detach(entry.number);  // A beat may have failed meanwhile.
   }
+  store_.drop_unreplayed();  // It is of no AG in the list.
   store_.start_checkpoints([this](AgNumber ag, const Error& why) { return take_offline(ag, why); });
   TRY(store_.checkpoint());
   for (auto& [number, ag] : ags_) {
@@ -60,7 +61,7 @@ Status AgTable::take(Ag& ag) {
   ag.heartbeats.resize(ag.device->members().size());
   return for_each_at_once(world_.loop, ag.heartbeats, [&](auto& heartbeat) -> Status {
     BlockDevice& member = *ag.device->members()[&heartbeat - ag.heartbeats.data()].device;
-    heartbeat = TRY(Heartbeat::start(world_, member, label, address_));
+    heartbeat = TRY(Heartbeat::start(world_, member, label, owner_));
     heartbeat->on_beat([this, number = label.ag](const Status& beat) {
       // If even this fails the store has, which the server sees for itself.
       if (!beat && is_online(number)) std::ignore = take_offline(number, beat.error());
@@ -188,8 +189,17 @@ Result<AgDescription> AgTable::describe_for_client(AgNumber number) {
   AgDescription description = ag.description;
   for (size_t index = 0; index < description.members.size(); ++index) {
     description.members[index].beat = TRY(ag.heartbeats[index]->beat());
+    description.members[index].is_reserved = ag.heartbeats[index]->has_reserved();
   }
   return description;
+}
+
+Reservations* AgTable::reservations(AgNumber number, size_t member) const {
+  const auto found = ags_.find(number);
+  if (found == ags_.end() || member >= found->second.heartbeats.size()) return nullptr;
+  const auto& heartbeat = found->second.heartbeats[member];
+  if (!heartbeat || !heartbeat->has_reserved()) return nullptr;
+  return found->second.device->members()[member].device->reservations();
 }
 
 }  // namespace sanfs::mds

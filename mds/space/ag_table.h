@@ -24,8 +24,8 @@ class AgTable {
   // Lists the extents on an AG that are in use.
   using FindUsed = absl::FunctionRef<Result<std::vector<AgExtent>>(AgNumber)>;
 
-  AgTable(World& world, Store& store, std::string address)
-      : world_(world), store_(store), address_(std::move(address)) {}
+  AgTable(World& world, Store& store, Owner owner)
+      : world_(world), store_(store), owner_(std::move(owner)) {}
   AgTable(const AgTable&) = delete;
   AgTable& operator=(const AgTable&) = delete;
   ~AgTable();
@@ -51,6 +51,9 @@ class AgTable {
   // With the paths in use here and a fresh beat on each member, for a client to find them by.
   Result<AgDescription> describe_for_client(AgNumber number);
 
+  // Null unless this server has reserved that member.
+  [[nodiscard]] Reservations* reservations(AgNumber number, size_t member) const;
+
  private:
   Status find(Ag& ag, DeviceFinder& finder);
   Status take(Ag& ag);
@@ -61,7 +64,7 @@ class AgTable {
 
   World& world_;
   Store& store_;
-  std::string address_;
+  Owner owner_;
   std::map<AgNumber, Ag> ags_;
   std::set<AgNumber> reserved_numbers_;
 };

@@ -77,7 +77,10 @@ std::array<BTree, kMetadataTreeCount> all_metadata_trees(Transaction& transactio
           metadata_tree<BlobKey>(transaction, MetadataTree::kBlobs),
           metadata_tree<InodeKey>(transaction, MetadataTree::kUnfinished),
           metadata_tree<ClientKey>(transaction, MetadataTree::kClients),
-          metadata_tree<GrantKey>(transaction, MetadataTree::kGrants)};
+          metadata_tree<GrantKey>(transaction, MetadataTree::kGrants),
+          metadata_tree<ClientItemKey>(transaction, MetadataTree::kReaches),
+          metadata_tree<ClientItemKey>(transaction, MetadataTree::kWriters),
+          metadata_tree<ClientItemKey>(transaction, MetadataTree::kReceipts)};
 }
 
 }  // namespace sanfs::mds

@@ -98,7 +98,9 @@ Result<Cursor> BTree::seek(Bytes key, Bound bound) {
 Status BTree::put(Cell cell) {
   Cursor cursor = TRY(descend(cell.key));
   const auto& [page, index] = cursor.path_.back();
-  INVARIANT(cell.stored_bytes() <= Node(page->bytes).capacity_bytes() / 3);
+  if (cell.stored_bytes() > Node(page->bytes).capacity_bytes() / 3) {
+    return damaged(page->location, "it is too short for its records");
+  }
   if (cursor.is_at(cell.key)) {
     if (cursor.value().size() == cell.value.size()) {
       edit(page).overwrite(index, cell.value);

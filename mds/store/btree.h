@@ -65,6 +65,14 @@ class BTree {
 
   // Checks the shape and the order of the whole tree, and reports each node.
   Status check(absl::FunctionRef<void(Location)> visit_node);
+  // Cuts off every node that fails the check, with all below it, and reports those that stay.
+  struct Pruning {
+    absl::FunctionRef<void(Location)> keep;
+    absl::FunctionRef<void(const Error&)> cut;
+  };
+  void prune(const Pruning& report);
+  // Puts in the cells of a leaf that was cut off, unless their keys are there.
+  Status graft(const Node& leaf);
 
  protected:
   enum class Bound : uint8_t { kExactly, kAtLeast, kAtMost };
@@ -89,6 +97,7 @@ class BTree {
   Status remove(Path& path);
   Result<bool> merge_with_sibling(Cursor::Step& parent);
   Status pull_root_up(const PagePointer& root);
+  bool prune_node(const PagePointer& page, Bytes lower, Bytes upper, const Pruning& report);
   Status check_node(const Page& page, Bytes lower, Bytes upper,
                     absl::FunctionRef<void(Location)> visit_node);
 

@@ -1,4 +1,5 @@
 #include "mds/store/journal.h"
+#include "mds/store/page_change.h"
 
 namespace sanfs::mds {
 namespace {
@@ -160,6 +161,24 @@ Status Journal::require_torn_at(uint64_t position) {
       }
       batch_end = block->batch_end;
     }
+  }
+  return {};
+}
+
+Status Journal::check_anchors() {
+  for (uint64_t copy = 0; copy < kJournalAnchorCopies; ++copy) {
+    TRY(read_body<JournalAnchor>(device_, filesystem_, {kMetadataDevice, anchor_ + copy}));
+  }
+  return {};
+}
+
+Status Journal::cut_at_damage() {
+  if (!read_anchor()) return format();
+  // Each batch that is well formed moves `durable_` on.
+  std::ignore = recover(check_changes);
+  const std::vector<Block> zeros(kReadBlocks);
+  for (uint64_t at = durable_.position, end = tail_.position + ring_blocks_; at < end; at += zeros.size()) {
+    TRY(write_blocks(at, std::span(zeros).first(std::min(zeros.size(), end - at))));
   }
   return {};
 }

@@ -31,6 +31,10 @@ class Journal {
   // Call one of these first.
   Status format();
   Status recover(absl::FunctionRef<Status(Bytes records)> replay);
+  // Erases all that follows the first damage, so that `recover` ends there.
+  Status cut_at_damage();
+  // One copy is enough for `recover`.
+  Status check_anchors();
 
   [[nodiscard]] Sequence last_sequence() const { return last_sequence_; }
   [[nodiscard]] const Mark& durable() const { return durable_; }

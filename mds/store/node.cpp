@@ -39,9 +39,12 @@ Status Node::validate(const Page& page) {
     const size_t length = view_as<Length>(Bytes(page.bytes).subspan(value_at - sizeof(Length)));
     if (value_at + length > header.end) return malformed();
     if (!node.is_leaf() && length != sizeof(BlockAddress)) return malformed();
-    live_bytes += header.key_bytes + length + (2 * sizeof(Length));
+    const size_t stored_bytes = header.key_bytes + length + (2 * sizeof(Length));
+    if (stored_bytes > node.capacity_bytes() / 3) return malformed();
+    live_bytes += stored_bytes;
   }
-  if (live_bytes != node.live_bytes() || live_bytes > node.capacity_bytes()) return malformed();
+  const size_t most_bytes = header.end - header.cells_start + (node.count() * sizeof(Length));
+  if (live_bytes != node.live_bytes() || live_bytes > most_bytes) return malformed();
   return {};
 }
 

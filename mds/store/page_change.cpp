@@ -65,4 +65,9 @@ Status apply_runs(Bytes runs, PageBytes& page) {
   return {};
 }
 
+Status check_changes(Bytes records) {
+  PageBytes scratch;
+  return for_each_change(records, [&](const PageChange& /*change*/, Bytes runs) { return apply_runs(runs, scratch); });
+}
+
 }  // namespace sanfs::mds

@@ -21,4 +21,6 @@ Status for_each_change(Bytes records,
 
 Status apply_runs(Bytes runs, PageBytes& page);
 
+Status check_changes(Bytes records);
+
 }  // namespace sanfs::mds

@@ -44,12 +44,15 @@ class Store {
 
   // Forgets the AG and all that was still to be written to it.
   void detach(AgNumber ag);
+  // Forgets what the journal holds for AGs that are not attached.
+  void drop_unreplayed() { unreplayed_.clear(); }
 
   // Transactions that are not urgent run in the order of these calls.
   Result<Transaction> begin(Urgency urgency = Urgency::kNormal);
 
   // Waits until all that has been committed is durable.
   Status sync() { return journal_.wait_durable(journal_.last_sequence()); }
+  Status sync(Sequence up_to) { return journal_.wait_durable(up_to); }
 
   // From now on, checkpoints also run by themselves.
   void start_checkpoints(AgFailureHandler on_ag_failure);

@@ -52,6 +52,7 @@ class Transaction {
   Result<MasterSuperblock> master() { return read<MasterSuperblock>(kMasterLocation); }
   Result<MasterSuperblock*> edit_master() { return edit<MasterSuperblock>(kMasterLocation); }
 
+  [[nodiscard]] bool has_edits() const { return !edits_.empty(); }
   // Never waits.
   Status commit();
 

@@ -1,5 +1,7 @@
 #include "mds/tree/directory_tree.h"
 
+#include <climits>
+
 namespace sanfs::mds {
 namespace {
 
@@ -51,7 +53,9 @@ Status DirectoryTree::scan(EntryPlace from, Visitor visit) {
 Status DirectoryTree::list(InodeNumber directory, uint64_t after, Visitor visit) {
   if (after == std::numeric_limits<uint64_t>::max()) return {};
   return scan({parent_hash(directory), after + 1}, [&](const Entry& entry, const Inode* inode) {
-    return parent_of(entry.place) == directory ? visit(entry, inode) : false;
+    if (parent_of(entry.place) != directory) return Result<bool>(false);
+    seen.push_back(entry.number);
+    return visit(entry, inode);
   });
 }
 
@@ -104,6 +108,7 @@ Result<Inode> DirectoryTree::load(InodeNumber number) {
 }
 
 Result<Inode> DirectoryTree::load(const Entry& entry) {
+  seen.push_back(entry.number);
   const EntryPlace hidden{parent_hash(kHiddenParent), raw(entry.number)};
   Cursor cursor =
       TRY(entries_.find({entry.holds_inode ? entry.place : hidden, RecordType::kMetadata}));
@@ -116,6 +121,7 @@ Result<Inode> DirectoryTree::load(const Entry& entry) {
 }
 
 Status DirectoryTree::save(const Inode& inode) {
+  changed.push_back(inode.number());
   TRY(entries_.put({inode.home.place, RecordType::kMetadata},
                    encode_metadata(inode.home, &inode.attributes)));
   return entries_.put({inode.home.place, inode.body_type()}, encode_body(inode));
@@ -144,10 +150,16 @@ Status DirectoryTree::put_name(Entry entry) {
   return entries_.put({entry.place, RecordType::kMetadata}, encode_metadata(entry, nullptr));
 }
 
-Result<InodeNumber> DirectoryTree::take_numbers(uint64_t count) {
-  MasterSuperblock& master = *TRY(transaction_.edit_master());
-  master.next_inode += count;
-  return InodeNumber{master.next_inode - count};
+std::string DirectoryTree::path_of(InodeNumber number) {
+  std::string path;
+  while (number != kRootInode && path.size() < PATH_MAX) {
+    const Result<Inode> inode = load(number);
+    if (!inode || inode->parent() == kHiddenParent) break;
+    path.insert(0, "/" + inode->home.name);
+    number = inode->parent();
+  }
+  if (number != kRootInode) return fmt::format("inode {}{}", raw(number), path);
+  return path.empty() ? "/" : path;
 }
 
 Status DirectoryTree::count_new(Inode& inode) {

@@ -6,6 +6,8 @@
 // them.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include "common/format/extended.h"
 #include "mds/tree/blobs.h"
 #include "mds/tree/inode.h"
@@ -25,9 +27,6 @@ class DirectoryTree {
   Result<Inode> load(InodeNumber number);
   Result<Inode> load(const Entry& entry);
   Status save(const Inode& inode);
-
-  // Returns the first.
-  Result<InodeNumber> take_numbers(uint64_t count);
 
   // Stores a new inode, which has its number, under a name that is free.
   Status create(Inode& inode, Inode& directory, std::string_view name);
@@ -60,6 +59,13 @@ class DirectoryTree {
   Status list_everything(Visitor visit);
   // Of the `count` inodes that follow `number`, those whose one name is in `directory`.
   Result<std::vector<Inode>> made_after(InodeNumber number, InodeNumber directory, size_t count);
+
+  // From the root, for people. An inode with several names or none has only its number.
+  std::string path_of(InodeNumber number);
+
+  // The inodes that have been loaded or listed, and those that have been saved.
+  absl::InlinedVector<InodeNumber, 8> seen;
+  absl::InlinedVector<InodeNumber, 8> changed;
 
  private:
   Status scan(EntryPlace from, Visitor visit);

@@ -44,10 +44,10 @@ Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
   const Label label = TRY(read_metadata_label(*device, Access::kWrite));
   std::unique_ptr<Filesystem> self(new Filesystem);
   self->device_ = std::move(device);
-  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, options.address));
+  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, options.owner));
   self->store_ =
       TRY(Store::open(world.loop, *self->device_, label, Access::kWrite, options.cache_pages));
-  self->ags_ = std::make_unique<AgTable>(world, *self->store_, options.address);
+  self->ags_ = std::make_unique<AgTable>(world, *self->store_, options.owner);
   self->heartbeat_->on_beat([&store = *self->store_](const Status& beat) {
     if (!beat) store.abandon(beat.error());
   });
@@ -62,7 +62,12 @@ Filesystem::~Filesystem() {
 }
 
 Status Filesystem::recover() {
-  if (TRY(transact(*store_, std::mem_fn(&Transaction::master))).mounted != 0) {
+  const MasterSuperblock master = TRY(transact(*store_, std::mem_fn(&Transaction::master)));
+  next_number_ = numbers_end_ = master.next_inode;
+  if (master.state == MountState::kUnderRepair) {
+    return fail(EIO, "a repair of {} is unfinished; run fsck.sanfs -y", device_->name());
+  }
+  if (master.state != MountState::kClean) {
     log::info("{} was not stopped cleanly; replaying its journal", device_->name());
   }
   TRY(ags_->load([&](AgNumber ag) {
@@ -71,22 +76,44 @@ Status Filesystem::recover() {
   const auto unfinished = TRY(
       transact(*store_, [](Transaction& transaction) { return Unfinished(transaction).all(); }));
   for (const InodeNumber number : unfinished) finish_trimming(number);
-  TRY(set_mounted(true));
+  TRY(set_state(MountState::kMounted));
   return store_->sync();
 }
 
-void Filesystem::finish_trimming(InodeNumber number) {
+Result<InodeNumber> Filesystem::take_numbers(uint64_t count) {
+  constexpr uint64_t kNumbersAhead = 65536;
+  while (next_number_ + count > numbers_end_) {
+    const uint64_t end = numbers_end_ + kNumbersAhead;
+    const std::scoped_lock lock(numbering_);
+    if (numbers_end_ >= end) continue;
+    TRY(transact(*store_, [&](Transaction& transaction) -> Status {
+      TRY(transaction.edit_master())->next_inode = end;
+      return {};
+    }));
+    TRY(store_->sync());
+    numbers_end_ = end;
+  }
+  return InodeNumber{std::exchange(next_number_, next_number_ + count)};
+}
+
+bool Filesystem::finish_trimming(InodeNumber number) {
+  bool has_freed = false;
   const auto step = [&](Transaction& transaction) -> Result<bool> {
+    if (!TRY(Unfinished(transaction).contains(number))) return true;
     Inode inode = TRY(DirectoryTree(transaction).load(number));
     size_t budget = Unfinished::kStepBudget;
-    return Unfinished(transaction).trim_to_size(inode, *ags_, budget);
+    const uint64_t blocks = inode.attributes.blocks;
+    Result<bool> trimmed = Unfinished(transaction).trim_to_size(inode, *ags_, budget);
+    has_freed = has_freed || inode.attributes.blocks != blocks;
+    return trimmed;
   };
   Result<bool> done = false;
   while (done && !*done) done = transact(*store_, step);
   untrimmed_.erase(number);
-  if (done) return;
+  if (done) return has_freed;
   log::error("cannot finish truncating inode {}: {}", raw(number), done.error().text());
   untrimmed_.insert(number);
+  return has_freed;
 }
 
 Status Filesystem::require_trimmed(InodeNumber number) const {
@@ -94,9 +121,9 @@ Status Filesystem::require_trimmed(InodeNumber number) const {
   return fail(EIO, "the truncation of inode {} is unfinished", raw(number));
 }
 
-Status Filesystem::set_mounted(bool mounted) {
+Status Filesystem::set_state(MountState state) {
   return transact(*store_, [&](Transaction& transaction) -> Status {
-    TRY(transaction.edit_master())->mounted = mounted ? 1 : 0;
+    TRY(transaction.edit_master())->state = state;
     return {};
   });
 }
@@ -104,10 +131,22 @@ Status Filesystem::set_mounted(bool mounted) {
 Status Filesystem::close() {
   TRY(store_->checkpoint());  // The last write to the AGs, while their heartbeats still guard them.
   TRY(ags_->stop());
-  TRY(set_mounted(false));
+  TRY(set_state(MountState::kClean));
   TRY(store_->checkpoint());
   TRY(heartbeat_->stop());
-  return {};
+  return release_devices();
+}
+
+// Reservations stay while any client is recorded, since one may have been fenced by them.
+Status Filesystem::release_devices() {
+  Transaction transaction = TRY(store_->begin());
+  if (TRY(metadata_tree<ClientKey>(transaction, MetadataTree::kClients).first()).valid()) return {};
+  for (const auto& [number, ag] : ags_->all()) {
+    for (size_t member = 0; member < ag.heartbeats.size() && ag.online(); ++member) {
+      if (Reservations* reserved = ags_->reservations(number, member)) TRY(reserved->clear());
+    }
+  }
+  return heartbeat_->has_reserved() ? device_->reservations()->clear() : Status();
 }
 
 }  // namespace sanfs::mds

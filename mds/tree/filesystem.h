@@ -11,7 +11,7 @@ Result<Label> read_metadata_label(BlockDevice& device, Access access);
 class Filesystem {
  public:
   struct Options {
-    std::string address;  // Where this program serves, if it does.
+    Owner owner;
     size_t cache_pages = Store::kDefaultCachePages;
   };
 
@@ -23,9 +23,13 @@ class Filesystem {
   AgTable& ags() { return *ags_; }
   Heartbeat& heartbeat() { return *heartbeat_; }
 
+  // Returns the first. They come from a range whose end is durable, so no crash repeats one.
+  Result<InodeNumber> take_numbers(uint64_t count);
+
   // Frees what a truncation has left past a file's size, in as many transactions as that takes. If
   // it fails the file is still as short as it should be, but must not grow over the old blocks.
-  void finish_trimming(InodeNumber number);
+  // False if there was nothing to free.
+  bool finish_trimming(InodeNumber number);
   Status require_trimmed(InodeNumber number) const;
 
   // Leaves nothing to replay and the devices free. Without it, the next start is as after a crash.
@@ -35,13 +39,17 @@ class Filesystem {
   Filesystem() = default;
 
   Status recover();
-  Status set_mounted(bool mounted);
+  Status set_state(MountState state);
+  Status release_devices();
 
   std::unique_ptr<BlockDevice> device_;
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgTable> ags_;
   std::set<InodeNumber> untrimmed_;
+  uint64_t next_number_ = 0;
+  uint64_t numbers_end_ = 0;
+  Mutex numbering_;
 };
 
 }  // namespace sanfs::mds

@@ -16,7 +16,7 @@ MasterSuperblock lay_out(uint64_t total_blocks, const FormatOptions& options, Ra
                           .key_fingerprint = options.key_fingerprint,
                           .name_hash_bits = options.name_hash_bits,
                           .total_blocks = total_blocks,
-                          .next_inode = raw(kRootInode),
+                          .next_inode = raw(kRootInode) + 1,
                           .next_client = raw(kOwnerClaim) + 1};
   BlockAddress next(kDeviceHeaderBlocks);
   const auto region = [&](uint64_t blocks) { return std::exchange(next, next + blocks); };
@@ -42,9 +42,8 @@ Status plant_trees(Transaction& transaction, const FormatOptions& options, Times
                             .modified = now,
                             .changed = now},
              .striping = {.columns = 0}};
-  DirectoryTree tree(transaction);
-  root.home.number = TRY(tree.take_numbers(1));
-  return tree.create_hidden(root);
+  root.home.number = kRootInode;
+  return DirectoryTree(transaction).create_hidden(root);
 }
 
 }  // namespace

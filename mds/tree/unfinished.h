@@ -18,6 +18,7 @@ class Unfinished {
 
   Status add(InodeNumber inode) { return tree_.put({inode}); }
   Status remove(InodeNumber inode) { return tree_.erase({inode}); }
+  Result<bool> contains(InodeNumber inode) { return TRY(tree_.find({inode})).valid(); }
   Result<std::vector<InodeNumber>> all();
 
   // Each does what `budget` allows for a listed inode, and returns true when it has finished.

@@ -58,7 +58,7 @@ class Load {
 
   Status join(Worker& worker) {
     worker.rank = &worker - workers_.data();
-    worker.session = TRY(Session::start(world_, TRY(connect_securely(loop_, server_, keys_))));
+    worker.session = TRY(Session::start(world_, secure_dialers(loop_, server_, keys_)));
     worker.directory = TRY(worker.session->names.create(
         worker.session->root(), fmt::format("load{}", worker.rank), {.mode = S_IFDIR | 0755}));
     return {};

@@ -1,8 +1,10 @@
-#include "client/fuse/side_thread.h"
+#include "common/io/side_thread.h"
 
 #include <sys/eventfd.h>
 
-namespace sanfs::client {
+#include <csignal>
+
+namespace sanfs {
 
 SideThread::SideThread(UringLoop& loop)
     : loop_(loop),
@@ -28,6 +30,9 @@ int SideThread::run(absl::FunctionRef<int()> job) {
 }
 
 void SideThread::serve() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   for (eventfd_t count = 0; ::eventfd_read(job_set_.get(), &count) == 0 && job_ != nullptr;) {
     result_ = (*job_)();
     ::eventfd_write(job_done_.get(), 1);
@@ -43,4 +48,4 @@ int SideThreads::run(absl::FunctionRef<int()> job) {
   return result;
 }
 
-}  // namespace sanfs::client
+}  // namespace sanfs

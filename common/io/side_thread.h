@@ -7,10 +7,10 @@
 #include "common/io/sync.h"
 #include "common/io/uring_loop.h"
 
-namespace sanfs::client {
+namespace sanfs {
 
-// Runs system calls that may wait for this mount's own answers, and so must not hold up the loop.
-// One job runs at a time, in order. A job must touch nothing that belongs to the loop.
+// Runs system calls that may block for long, or wait for the loop itself, and so must not hold it
+// up. One job runs at a time, in order. A job must touch nothing that belongs to the loop.
 class SideThread {
  public:
   explicit SideThread(UringLoop& loop);
@@ -47,4 +47,4 @@ class SideThreads {
   std::vector<std::unique_ptr<SideThread>> idle_;
 };
 
-}  // namespace sanfs::client
+}  // namespace sanfs

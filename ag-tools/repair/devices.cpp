@@ -1,0 +1,173 @@
+// The blocks that lie at fixed places: superblocks, owner blocks, the journal and the AG list.
+
+#include <set>
+#include "ag-tools/repair/passes.h"
+#include "common/ag/device_finder.h"
+#include "common/ag/registration.h"
+#include "mds/space/ag_list.h"
+#include "mds/store/page_change.h"
+
+namespace sanfs::tools {
+namespace {
+
+struct Member {
+  std::string path;
+  Label label;
+};
+
+template <BlockBody Superblock>
+Status mend_superblocks(Repair& repair, BlockDevice& device, const Label& label,
+                        absl::FunctionRef<Result<Superblock>(BlockAddress)> read) {
+  const auto first = read(kSuperblockAddress);
+  const auto copy = read(kSuperblockCopyAddress);
+  if (first && copy) return {};
+  Superblock sound = TRY(first ? first : copy);
+  if constexpr (std::is_same_v<Superblock, MasterSuperblock>) {
+    sound.state = first ? MountState::kClean : MountState::kUnderRepair;
+  }
+  TRY(write_body(device, label.filesystem, label.at(first ? kSuperblockCopyAddress : kSuperblockAddress), sound));
+  repair.mended("{}: {}; its twin took its place", device.name(), (first ? copy : first).error().text());
+  return device.flush();
+}
+
+// Every device in sight that belongs to an AG of this filesystem.
+std::vector<Member> look_around(const Repair& repair, const std::string& hint) {
+  std::set<std::string> paths(repair.options.nearby.begin(), repair.options.nearby.end());
+  for (const std::string& path : repair.world.devices.candidates(hint)) paths.insert(path);
+  std::vector<Member> found;
+  for (const std::string& path : paths) {
+    const auto device = repair.world.devices.open(path, Access::kRead);
+    const auto label = device ? read_label(**device).value_or(std::nullopt) : std::nullopt;
+    if (label && label->filesystem == repair.label.filesystem && label->ag != kMetadataDevice) {
+      found.push_back({path, *label});
+    }
+  }
+  return found;
+}
+
+// For an AG whose entry is lost. Of a device and its copies, the real one has the latest beat.
+Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number) {
+  std::map<uint32_t, MemberDescription> members;
+  uint32_t count = 1;
+  for (const auto& [path, label] : look_around(repair, "")) {
+    if (label.ag != number) continue;
+    const auto device = TRY(repair.world.devices.open(path, Access::kRead));
+    auto superblock = read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockAddress));
+    if (!superblock) superblock = read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockCopyAddress));
+    count = TRY(superblock).member_count;
+    const uint64_t beat = read_owner(*device, label).value_or(OwnerBlock()).beat;
+    MemberDescription& member = members[superblock->member_index];
+    if (beat >= member.beat) member = {label.device, superblock->device_blocks, beat, path};
+  }
+  if (members.size() != count) {
+    return fail(ENODEV, "the entry of AG {} is lost, and not all of its devices are in sight; name them with --devices", raw(number));
+  }
+  AgDescription ag{number};
+  for (const auto& [index, member] : members) ag.members.push_back(member);
+  return ag;
+}
+
+bool adds_up(const AgEntry& entry, AgNumber number) {
+  const auto is_too_small = [](const MemberDescription& member) { return member.blocks <= kDeviceHeaderBlocks; };
+  return entry.number == number && entry.member_count > 0 && entry.member_count <= kMostMembers &&
+         std::ranges::none_of(mds::description_of(entry).members, is_too_small);
+}
+
+Status read_ag_list(Repair& repair, mds::AgList& list) {
+  const auto header = list.header();
+  std::set<AgNumber> labelled;
+  if (!header) {
+    repair.mended("{}; its entries took its place", header.error().text());
+    for (const Member& member : look_around(repair, "")) labelled.insert(member.label.ag);
+  }
+  for (uint32_t slot = 0; slot < kMostAgs; ++slot) {
+    const AgNumber number{slot};
+    const auto entry = list.entry(number);
+    if (entry && adds_up(*entry, number)) {
+      repair.ags.push_back(mds::description_of(*entry));
+    } else if (header ? header->used_slots.test(slot) : labelled.contains(number)) {
+      repair.ags.push_back(TRY(describe_from_labels(repair, number)));
+      repair.mended("the entry of AG {}, from the labels of its devices", slot);
+    }
+  }
+  return {};
+}
+
+Status mend_members(Repair& repair, const AgDescription& ag) {
+  const Label label{repair.label.filesystem, ag.number};
+  const auto open = [&] { return DeviceFinder(repair.world, label.filesystem, DeviceFinder::Role::kServer).open(ag); };
+  // A device is not recognised without its owner block.
+  for (const MemberDescription& member : open() ? std::span<const MemberDescription>() : ag.members) {
+    for (const auto& [path, seen] : look_around(repair, member.path)) {
+      if (seen.device != member.device) continue;
+      TRY(mend_owner_block(repair, *TRY(repair.world.devices.open(path, Access::kWrite)), seen, member.beat));
+    }
+  }
+  const auto joined = TRY(open());
+  for (const LinearDevice::Member& member : joined->members()) {
+    TRY(register_host(*member.device));
+    TRY(mend_superblocks<MemberSuperblock>(repair, *member.device, label, [&](BlockAddress address) {
+      return read_body<MemberSuperblock>(*member.device, label.filesystem, label.at(address));
+    }));
+  }
+  return {};
+}
+
+}  // namespace
+
+// A live owner stops as soon as it finds the block damaged.
+Status mend_owner_block(Repair& repair, BlockDevice& device, const Label& label, uint64_t beat) {
+  const auto owner = read_owner(device, label);
+  if (owner) return {};
+  TRY(register_host(device));
+  TRY(device.claim(kOwnerClaim));
+  repair.mended("{}; it was written afresh", owner.error().text());
+  TRY(write_body(device, label.filesystem, label.at(kOwnerAddress), OwnerBlock{.beat = beat}));
+  return device.flush();
+}
+
+Status open_store(Repair& repair, BlockDevice& device) {
+  const Label& label = repair.label;
+  TRY(mend_superblocks<MasterSuperblock>(repair, device, label, [&](BlockAddress address) {
+    return read_master(device, label, address);
+  }));
+  const MasterSuperblock geometry = TRY(read_master(device, label));
+  mds::Journal journal(repair.world.loop, device, label.filesystem, geometry);
+  if (const Status whole = journal.recover(mds::check_changes); !whole) {
+    repair.lost("the last changes before the crash, as {}", whole.error().text());
+    TRY(journal.cut_at_damage());
+  } else if (const Status anchored = journal.check_anchors(); !anchored) {
+    repair.mended("{}; its twin took its place", anchored.error().text());
+  }
+  repair.store = TRY(mds::Store::open(repair.world.loop, device, label, Access::kWrite, mds::Store::kDefaultCachePages));
+  return transact(*repair.store, [&](mds::Transaction& transaction) -> Status {
+    // The journal's changes do not fit a superblock that was restored. Its counts are redone.
+    const MasterSuperblock master = transaction.master().value_or(geometry);
+    if (master.state == MountState::kUnderRepair) repair.has_changed_files = true;
+    auto& mended = *transaction.create<MasterSuperblock>(label.at(kSuperblockAddress)) = geometry;
+    mended.state = MountState::kUnderRepair;
+    mended.next_inode = master.next_inode;
+    mended.next_client = master.next_client;
+    return {};
+  });
+}
+
+// The list is written afresh, which leaves every AG to await a rebuild.
+Status mend_ags(Repair& repair) {
+  TRY(transact(*repair.store, [&](mds::Transaction& transaction) -> Status {
+    mds::AgList list(transaction);
+    TRY(read_ag_list(repair, list));
+    list.format();
+    for (const AgDescription& ag : repair.ags) TRY(list.add(ag));
+    return {};
+  }));
+  repair.store->drop_unreplayed();
+  repair.store->start_checkpoints([](AgNumber /*ag*/, const Error& why) -> Status { return fail(why); });
+  TRY(repair.store->checkpoint());
+  for (const AgDescription& ag : repair.ags) {
+    if (const Status mended = mend_members(repair, ag); !mended) repair.options.say(mended.error().text());
+  }
+  return {};
+}
+
+}  // namespace sanfs::tools
