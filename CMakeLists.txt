@@ -1,7 +1,11 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(sanfs VERSION 0.1.0 LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "sanfs needs GCC 16 or later, and this is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -12,7 +16,7 @@ endif()
 option(SANFS_TESTS "Build the unit tests and the simulation" OFF)
 
 find_package(absl REQUIRED)
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(fmt REQUIRED)
 find_package(gflags REQUIRED)
 find_package(mimalloc REQUIRED)
@@ -22,19 +26,30 @@ find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
-find_package(tl-expected REQUIRED)
 foreach(package blkid fuse3 libisal libsodium liburing)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Debian's Abseil includes a header that answers with a #warning.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-cpp)
 include_directories(${PROJECT_SOURCE_DIR})
+
+# Most of a file's build time would go to these.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(sanfs_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(sanfs_precompiled PUBLIC fmt::fmt)
+target_precompile_headers(sanfs_precompiled PRIVATE
+  <algorithm> <chrono> <deque> <expected> <filesystem> <functional> <list> <map> <memory> <mutex>
+  <set> <unordered_map> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <boost/endian/conversion.hpp> <boost/integer.hpp> <fmt/format.h>
+  <google/protobuf/extension_set.h> <google/protobuf/generated_message_util.h>)
 
 # sanfs_library(NAME SOURCE... USES LIBRARY...): one folder, one library.
 function(sanfs_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${arg_USES})
+  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
 endfunction()
 
 # sanfs_program(NAME SOURCE... USES LIBRARY...): a command that users run.
@@ -42,6 +57,7 @@ function(sanfs_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE mimalloc ${arg_USES})
+  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
   install(TARGETS ${name})
 endfunction()
 

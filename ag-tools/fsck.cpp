@@ -1,11 +1,12 @@
 #include <gflags/gflags.h>
 
+#include <filesystem>
+
 #include "ag-tools/check/check.h"
+#include "ag-tools/repair/repair.h"
 #include "common/base/command_line.h"
 #include "common/base/text.h"
 #include "common/io/real_world.h"
-#include <filesystem>
-#include "ag-tools/repair/repair.h"
 
 DEFINE_bool(n, false, "check, and change nothing, as without -y");
 DEFINE_bool(y, false, "repair what is damaged");
@@ -42,7 +43,8 @@ std::vector<std::string> neighbours_of(const std::string& path) {
   std::vector<std::string> found;
   std::error_code error;
   if (!FLAGS_devices.empty() || !std::filesystem::is_regular_file(path, error)) return found;
-  for (const auto& file : std::filesystem::directory_iterator(std::filesystem::absolute(path).parent_path(), error)) {
+  for (const auto& file :
+       std::filesystem::directory_iterator(std::filesystem::absolute(path).parent_path(), error)) {
     found.push_back(file.path());
   }
   return found;
@@ -56,8 +58,10 @@ Result<int> check_and_repair(const std::string& path, World& world) {
     fmt::print("{}\n", printable(line));
     std::fflush(stdout);
   };
-  const uint64_t losses = TRY(repair_filesystem(world, path, {{.is_alone = FLAGS_force}, neighbours_of(path), say}));
-  say(losses == 0 ? "nothing was lost" : count_of(losses, "thing") + " could not be saved; see LOST above");
+  const uint64_t losses =
+      TRY(repair_filesystem(world, path, {{.is_alone = FLAGS_force}, neighbours_of(path), say}));
+  say(losses == 0 ? "nothing was lost"
+                  : count_of(losses, "thing") + " could not be saved; see LOST above");
   return TRY(check(path, world)) == kClean ? kRepaired : kDamaged;
 }
 
@@ -65,19 +69,21 @@ Result<int> check_and_repair(const std::string& path, World& world) {
 }  // namespace sanfs::tools
 
 int main(int argc, char** argv) {
-  const sanfs::Command command{.name = "fsck.sanfs",
-                               .synopsis = "DEVICE [-n | -y] [--devices GLOB,...] [--force]",
-                               .description =
-                                   "Checks the stopped filesystem whose metadata is on DEVICE. "
-                                   "Exits with 0 if it is clean,\n"
-                                   "1 if it was repaired, 4 if it is damaged, and 8 if it could not be checked.\n\n"
-                                   "example: fsck.sanfs /dev/sdb -n",
-                               .flags_file = __FILE__,
-                               .failure_status = sanfs::tools::kCouldNotCheck,
-                               .usage_status = sanfs::tools::kBadUsage};
+  const sanfs::Command command{
+      .name = "fsck.sanfs",
+      .synopsis = "DEVICE [-n | -y] [--devices GLOB,...] [--force]",
+      .description =
+          "Checks the stopped filesystem whose metadata is on DEVICE. "
+          "Exits with 0 if it is clean,\n"
+          "1 if it was repaired, 4 if it is damaged, and 8 if it could not be checked.\n\n"
+          "example: fsck.sanfs /dev/sdb -n",
+      .flags_file = __FILE__,
+      .failure_status = sanfs::tools::kCouldNotCheck,
+      .usage_status = sanfs::tools::kBadUsage};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world(
-        sanfs::split_list(FLAGS_devices),
-        [&](auto& /*loop*/, auto& world) { return sanfs::tools::check_and_repair(arguments[0], world); });
+    return sanfs::run_in_real_world(sanfs::split_list(FLAGS_devices),
+                                    [&](auto& /*loop*/, auto& world) {
+                                      return sanfs::tools::check_and_repair(arguments[0], world);
+                                    });
   });
 }

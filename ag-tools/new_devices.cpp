@@ -149,7 +149,7 @@ Result<std::string> NewDevices::describe_label(BlockDevice& device, const Rules&
     return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
   }
   for (const AgDescription& ag : rules.own_ags) {
-    if (std::ranges::count(ag.members, label->device, &MemberDescription::device) == 0) continue;
+    if (!std::ranges::contains(ag.members, label->device, &MemberDescription::device)) continue;
     return fail(EBUSY, "{} is in use as a member of AG {}", device.name(), raw(ag.number));
   }
   // A live owner would have mended a damaged owner block.

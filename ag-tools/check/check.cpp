@@ -32,7 +32,8 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
   const auto store = TRY(
       mds::Store::open(world.loop, device, label, Access::kRead, mds::Store::kDefaultCachePages));
   mds::Transaction transaction = TRY(store->begin());
-  report.passes(mds::Journal(world.loop, device, label.filesystem, store->geometry()).check_anchors());
+  report.passes(
+      mds::Journal(world.loop, device, label.filesystem, store->geometry()).check_anchors());
   const MountState state = TRY(transaction.master()).state;
   if (state == MountState::kUnderRepair) report.problem("a repair is unfinished");
   if (state == MountState::kMounted) {

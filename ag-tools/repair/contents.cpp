@@ -1,6 +1,7 @@
 // Gives every block and side record one owner, and makes every count agree with what is there.
 
 #include <set>
+
 #include "ag-tools/repair/passes.h"
 #include "common/base/range_map.h"
 #include "common/base/text.h"
@@ -38,9 +39,10 @@ class ContentRepair {
       return mend_inode(transaction, inode.first, inode.second);
     }));
     TRY(sift_blobs());
-    TRY(repair_.sift<InodeKey>(MetadataTree::kUnfinished, [&](Transaction& /*transaction*/, const Cursor& cursor) {
-      return inodes_.contains(cursor.key<InodeKey>().inode);
-    }));
+    TRY(repair_.sift<InodeKey>(MetadataTree::kUnfinished,
+                               [&](Transaction& /*transaction*/, const Cursor& cursor) {
+                                 return inodes_.contains(cursor.key<InodeKey>().inode);
+                               }));
     TRY(sift_clients());
     return transact(*repair_.store, [&](Transaction& transaction) { return finish(transaction); });
   }
@@ -58,51 +60,65 @@ class ContentRepair {
     const uint32_t column = Striping::column_of(extent.range.begin);
     if (!file.attributes.is_file() || extent.range.empty() || extent.range.begin < mapping.end ||
         column >= file.striping.columns ||
-        extent.range.end > file.striping.within(column, kLargestFileBytes).end || !own(extent.space())) {
+        extent.range.end > file.striping.within(column, kLargestFileBytes).end ||
+        !own(extent.space())) {
       return false;
     }
-    const bool is_within = extent.unwritten || extent.range.end <= file.striping.within(column, file.attributes.size).end;
-    mapping = {mapping.blocks + extent.range.length(), extent.range.end, mapping.passes_size || !is_within};
+    const bool is_within =
+        extent.unwritten ||
+        extent.range.end <= file.striping.within(column, file.attributes.size).end;
+    mapping = {mapping.blocks + extent.range.length(), extent.range.end,
+               mapping.passes_size || !is_within};
     return true;
   }
 
   Status sift_extents() {
     Result<Inode> file = fail(ESTALE);
-    return repair_.sift<ExtentKey>(MetadataTree::kExtents, [&](Transaction& transaction, const Cursor& cursor) {
-      const auto& key = cursor.key<ExtentKey>();
-      if (!file || file->number() != key.inode) file = DirectoryTree(transaction).load(key.inode);
-      const auto record = cursor.value_as<ExtentRecord>();
-      return file && file->form == FileForm::kSpilledExtents && record && key.copy == 0 &&
-             record->start.get() == key.start.get() && accept(*file, mds::from_record(*record), spilled_[key.inode]);
-    });
+    return repair_.sift<ExtentKey>(
+        MetadataTree::kExtents, [&](Transaction& transaction, const Cursor& cursor) {
+          const auto& key = cursor.key<ExtentKey>();
+          if (!file || file->number() != key.inode)
+            file = DirectoryTree(transaction).load(key.inode);
+          const auto record = cursor.value_as<ExtentRecord>();
+          return file && file->form == FileForm::kSpilledExtents && record && key.copy == 0 &&
+                 record->start.get() == key.start.get() &&
+                 accept(*file, mds::from_record(*record), spilled_[key.inode]);
+        });
   }
 
   Status mend_inode(Transaction& transaction, InodeNumber number, const Sighting& seen) {
     DirectoryTree tree(transaction);
     Inode inode = TRY(tree.load(number));
     Attributes& attributes = inode.attributes;
-    const auto encode = [&] { return std::pair(mds::encode_metadata(inode.home, &attributes), mds::encode_body(inode)); };
+    const auto encode = [&] {
+      return std::pair(mds::encode_metadata(inode.home, &attributes), mds::encode_body(inode));
+    };
     const auto before = encode();
 
     attributes.size = std::min(attributes.size, kLargestFileBytes);
     const bool is_spilled = inode.form == FileForm::kSpilledExtents;
     Mapping mapping = is_spilled ? spilled_[number] : Mapping();
-    std::erase_if(inode.extents, [&](const Extent& extent) { return is_spilled || !accept(inode, extent, mapping); });
+    std::erase_if(inode.extents, [&](const Extent& extent) {
+      return is_spilled || !accept(inode, extent, mapping);
+    });
     const uint64_t blocks = mapping.blocks + (attributes.is_file() && !inode.head.empty() ? 1 : 0);
     if (blocks < attributes.blocks) {
-      repair_.lost("{} of {}, which now read as zeros", count_of(attributes.blocks - blocks, "block"), tree.path_of(number));
+      repair_.lost("{} of {}, which now read as zeros",
+                   count_of(attributes.blocks - blocks, "block"), tree.path_of(number));
     }
     attributes.blocks = blocks;
     // Without its ACL, the group's bits may allow more than they did.
     if (!tree.read_extended(inode)) {
-      repair_.lost("the extended attributes of {}, which only its owner can use now", tree.path_of(number));
+      repair_.lost("the extended attributes of {}, which only its owner can use now",
+                   tree.path_of(number));
       attributes.extended_bytes = 0;
       attributes.mode &= ~(S_IRWXG | S_IRWXO);
     }
     const uint32_t names = seen.names + (number == kRootInode ? 1 : 0);
     const uint32_t links = attributes.is_directory() && names > 0 ? 2 + seen.subdirectories : names;
     if (!attributes.is_directory() && links > 0 && links < attributes.link_count) {
-      repair_.lost("{} of inode {}, which has others", count_of(attributes.link_count - links, "name"), raw(number));
+      repair_.lost("{} of inode {}, which has others",
+                   count_of(attributes.link_count - links, "name"), raw(number));
     }
     attributes.link_count = links;
     inode.entry_count = seen.entries;
@@ -114,30 +130,39 @@ class ContentRepair {
   }
 
   Status sift_blobs() {
-    return repair_.sift<BlobKey>(MetadataTree::kBlobs, [&](Transaction& transaction, const Cursor& cursor) {
-      const auto& key = cursor.key<BlobKey>();
-      const auto inode = DirectoryTree(transaction).load(key.inode);
-      if (!inode || (key.kind != BlobKind::kTarget && key.kind != BlobKind::kExtended)) return false;
-      return key.part < mds::Blobs::parts_for(key.kind == BlobKind::kTarget ? inode->target_blob_bytes() : inode->attributes.extended_bytes);
-    });
+    return repair_.sift<BlobKey>(
+        MetadataTree::kBlobs, [&](Transaction& transaction, const Cursor& cursor) {
+          const auto& key = cursor.key<BlobKey>();
+          const auto inode = DirectoryTree(transaction).load(key.inode);
+          if (!inode || (key.kind != BlobKind::kTarget && key.kind != BlobKind::kExtended))
+            return false;
+          return key.part < mds::Blobs::parts_for(key.kind == BlobKind::kTarget
+                                                      ? inode->target_blob_bytes()
+                                                      : inode->attributes.extended_bytes);
+        });
   }
 
   Status sift_clients() {
-    TRY(repair_.sift<ClientKey>(MetadataTree::kClients, [&](Transaction& /*transaction*/, const Cursor& cursor) {
-      return cursor.value_as<ClientRecord>() && clients_.insert(cursor.key<ClientKey>().client).second;
-    }));
-    for (const auto which : {MetadataTree::kReaches, MetadataTree::kWriters, MetadataTree::kReceipts}) {
-      TRY(repair_.sift<ClientItemKey>(which, [&](Transaction& /*transaction*/, const Cursor& cursor) {
-        return clients_.contains(cursor.key<ClientItemKey>().client);
-      }));
+    TRY(repair_.sift<ClientKey>(MetadataTree::kClients,
+                                [&](Transaction& /*transaction*/, const Cursor& cursor) {
+                                  return cursor.value_as<ClientRecord>() &&
+                                         clients_.insert(cursor.key<ClientKey>().client).second;
+                                }));
+    for (const auto which :
+         {MetadataTree::kReaches, MetadataTree::kWriters, MetadataTree::kReceipts}) {
+      TRY(repair_.sift<ClientItemKey>(
+          which, [&](Transaction& /*transaction*/, const Cursor& cursor) {
+            return clients_.contains(cursor.key<ClientItemKey>().client);
+          }));
     }
-    return repair_.sift<GrantKey>(MetadataTree::kGrants, [&](Transaction& /*transaction*/, const Cursor& cursor) {
-      const auto& key = cursor.key<GrantKey>();
-      const uint64_t length = cursor.value_as<Big<uint64_t>>().value_or(0);
-      if (!clients_.contains(key.client) || !own({key.start.get(), length})) return false;
-      reserved_blocks_ += length;
-      return true;
-    });
+    return repair_.sift<GrantKey>(
+        MetadataTree::kGrants, [&](Transaction& /*transaction*/, const Cursor& cursor) {
+          const auto& key = cursor.key<GrantKey>();
+          const uint64_t length = cursor.value_as<Big<uint64_t>>().value_or(0);
+          if (!clients_.contains(key.client) || !own({key.start.get(), length})) return false;
+          reserved_blocks_ += length;
+          return true;
+        });
   }
 
   Status finish(Transaction& transaction) {
@@ -145,10 +170,12 @@ class ContentRepair {
     master.inode_count = inodes_.size();
     master.reserved_blocks = reserved_blocks_;
     master.next_inode = std::max<uint64_t>(master.next_inode, raw(inodes_.rbegin()->first) + 1);
-    if (!clients_.empty()) master.next_client = std::max<uint64_t>(master.next_client, raw(*clients_.rbegin()) + 1);
+    if (!clients_.empty())
+      master.next_client = std::max<uint64_t>(master.next_client, raw(*clients_.rbegin()) + 1);
     for (mds::Membership& client : TRY(mds::Roster(transaction).all())) {
       if (!repair_.has_changed_files || std::exchange(client.is_evicted, true)) continue;
-      repair_.mended("client {} on {} is evicted, since what it remembers may be wrong now", raw(client.presence.client), client.presence.host.name);
+      repair_.mended("client {} on {} is evicted, since what it remembers may be wrong now",
+                     raw(client.presence.client), client.presence.host.name);
       TRY(mds::Roster(transaction).put(client));
     }
     return {};
@@ -164,6 +191,8 @@ class ContentRepair {
 
 }  // namespace
 
-Status mend_contents(Repair& repair, const Sightings& inodes) { return ContentRepair(repair, inodes).run(); }
+Status mend_contents(Repair& repair, const Sightings& inodes) {
+  return ContentRepair(repair, inodes).run();
+}
 
 }  // namespace sanfs::tools

@@ -1,6 +1,7 @@
 // The blocks that lie at fixed places: superblocks, owner blocks, the journal and the AG list.
 
 #include <set>
+
 #include "ag-tools/repair/passes.h"
 #include "common/ag/device_finder.h"
 #include "common/ag/registration.h"
@@ -25,8 +26,10 @@ Status mend_superblocks(Repair& repair, BlockDevice& device, const Label& label,
   if constexpr (std::is_same_v<Superblock, MasterSuperblock>) {
     sound.state = first ? MountState::kClean : MountState::kUnderRepair;
   }
-  TRY(write_body(device, label.filesystem, label.at(first ? kSuperblockCopyAddress : kSuperblockAddress), sound));
-  repair.mended("{}: {}; its twin took its place", device.name(), (first ? copy : first).error().text());
+  TRY(write_body(device, label.filesystem,
+                 label.at(first ? kSuperblockCopyAddress : kSuperblockAddress), sound));
+  repair.mended("{}: {}; its twin took its place", device.name(),
+                (first ? copy : first).error().text());
   return device.flush();
 }
 
@@ -52,15 +55,21 @@ Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number
   for (const auto& [path, label] : look_around(repair, "")) {
     if (label.ag != number) continue;
     const auto device = TRY(repair.world.devices.open(path, Access::kRead));
-    auto superblock = read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockAddress));
-    if (!superblock) superblock = read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockCopyAddress));
+    auto superblock =
+        read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockAddress));
+    if (!superblock)
+      superblock =
+          read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockCopyAddress));
     count = TRY(superblock).member_count;
     const uint64_t beat = read_owner(*device, label).value_or(OwnerBlock()).beat;
     MemberDescription& member = members[superblock->member_index];
     if (beat >= member.beat) member = {label.device, superblock->device_blocks, beat, path};
   }
   if (members.size() != count) {
-    return fail(ENODEV, "the entry of AG {} is lost, and not all of its devices are in sight; name them with --devices", raw(number));
+    return fail(ENODEV,
+                "the entry of AG {} is lost, and not all of its devices are in sight; name them "
+                "with --devices",
+                raw(number));
   }
   AgDescription ag{number};
   for (const auto& [index, member] : members) ag.members.push_back(member);
@@ -68,7 +77,9 @@ Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number
 }
 
 bool adds_up(const AgEntry& entry, AgNumber number) {
-  const auto is_too_small = [](const MemberDescription& member) { return member.blocks <= kDeviceHeaderBlocks; };
+  const auto is_too_small = [](const MemberDescription& member) {
+    return member.blocks <= kDeviceHeaderBlocks;
+  };
   return entry.number == number && entry.member_count > 0 && entry.member_count <= kMostMembers &&
          std::ranges::none_of(mds::description_of(entry).members, is_too_small);
 }
@@ -95,20 +106,25 @@ Status read_ag_list(Repair& repair, mds::AgList& list) {
 
 Status mend_members(Repair& repair, const AgDescription& ag) {
   const Label label{repair.label.filesystem, ag.number};
-  const auto open = [&] { return DeviceFinder(repair.world, label.filesystem, DeviceFinder::Role::kServer).open(ag); };
+  const auto open = [&] {
+    return DeviceFinder(repair.world, label.filesystem, DeviceFinder::Role::kServer).open(ag);
+  };
   // A device is not recognised without its owner block.
-  for (const MemberDescription& member : open() ? std::span<const MemberDescription>() : ag.members) {
+  for (const MemberDescription& member :
+       open() ? std::span<const MemberDescription>() : ag.members) {
     for (const auto& [path, seen] : look_around(repair, member.path)) {
       if (seen.device != member.device) continue;
-      TRY(mend_owner_block(repair, *TRY(repair.world.devices.open(path, Access::kWrite)), seen, member.beat));
+      TRY(mend_owner_block(repair, *TRY(repair.world.devices.open(path, Access::kWrite)), seen,
+                           member.beat));
     }
   }
   const auto joined = TRY(open());
   for (const LinearDevice::Member& member : joined->members()) {
     TRY(register_host(*member.device));
-    TRY(mend_superblocks<MemberSuperblock>(repair, *member.device, label, [&](BlockAddress address) {
-      return read_body<MemberSuperblock>(*member.device, label.filesystem, label.at(address));
-    }));
+    TRY(mend_superblocks<MemberSuperblock>(
+        repair, *member.device, label, [&](BlockAddress address) {
+          return read_body<MemberSuperblock>(*member.device, label.filesystem, label.at(address));
+        }));
   }
   return {};
 }
@@ -139,7 +155,8 @@ Status open_store(Repair& repair, BlockDevice& device) {
   } else if (const Status anchored = journal.check_anchors(); !anchored) {
     repair.mended("{}; its twin took its place", anchored.error().text());
   }
-  repair.store = TRY(mds::Store::open(repair.world.loop, device, label, Access::kWrite, mds::Store::kDefaultCachePages));
+  repair.store = TRY(mds::Store::open(repair.world.loop, device, label, Access::kWrite,
+                                      mds::Store::kDefaultCachePages));
   return transact(*repair.store, [&](mds::Transaction& transaction) -> Status {
     // The journal's changes do not fit a superblock that was restored. Its counts are redone.
     const MasterSuperblock master = transaction.master().value_or(geometry);
@@ -162,10 +179,12 @@ Status mend_ags(Repair& repair) {
     return {};
   }));
   repair.store->drop_unreplayed();
-  repair.store->start_checkpoints([](AgNumber /*ag*/, const Error& why) -> Status { return fail(why); });
+  repair.store->start_checkpoints(
+      [](AgNumber /*ag*/, const Error& why) -> Status { return fail(why); });
   TRY(repair.store->checkpoint());
   for (const AgDescription& ag : repair.ags) {
-    if (const Status mended = mend_members(repair, ag); !mended) repair.options.say(mended.error().text());
+    if (const Status mended = mend_members(repair, ag); !mended)
+      repair.options.say(mended.error().text());
   }
   return {};
 }

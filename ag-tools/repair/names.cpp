@@ -1,11 +1,13 @@
 // Leaves every inode whole, in the index, and reachable from the root unless it was removed.
 
 #include <unistd.h>
+
 #include <set>
+
 #include "ag-tools/repair/passes.h"
+#include "common/base/text.h"
 #include "common/protocol/changes.h"
 #include "mds/tree/directory_tree.h"
-#include "common/base/text.h"
 
 namespace sanfs::tools {
 namespace {
@@ -38,15 +40,17 @@ class NameRepair {
     inodes_.clear();
     links_.clear();
     DirectoryKey body{};
-    TRY(repair_.sift<DirectoryKey>(MetadataTree::kDirectory, [&](Transaction& transaction, const Cursor& cursor) {
-      const auto& key = cursor.key<DirectoryKey>();
-      if (key.type != RecordType::kMetadata) return mds::compare_keys(packed_bytes(key), packed_bytes(body)) == 0;
-      DirectoryTree tree(transaction);
-      const auto entry = mds::decode_entry(cursor);
-      if (!entry || !is_in_its_place(tree, *entry)) return false;
-      if (!entry->holds_inode) links_.push_back(*entry);
-      return !entry->holds_inode || take_inode(tree, *entry, cursor, body);
-    }));
+    TRY(repair_.sift<DirectoryKey>(
+        MetadataTree::kDirectory, [&](Transaction& transaction, const Cursor& cursor) {
+          const auto& key = cursor.key<DirectoryKey>();
+          if (key.type != RecordType::kMetadata)
+            return mds::compare_keys(packed_bytes(key), packed_bytes(body)) == 0;
+          DirectoryTree tree(transaction);
+          const auto entry = mds::decode_entry(cursor);
+          if (!entry || !is_in_its_place(tree, *entry)) return false;
+          if (!entry->holds_inode) links_.push_back(*entry);
+          return !entry->holds_inode || take_inode(tree, *entry, cursor, body);
+        }));
     for (const auto& [number, inode] : inodes_) count_name(number, inode.place);
     for (const Entry& link : links_) count_name(link.number, link.place);
     return {};
@@ -55,7 +59,8 @@ class NameRepair {
   static bool is_in_its_place(DirectoryTree& tree, const Entry& entry) {
     const InodeNumber parent = mds::parent_of(entry.place);
     if (entry.number == kHiddenParent || raw(entry.number) > kLargestFileBytes) return false;
-    if (parent == kHiddenParent) return entry.holds_inode && entry.place.name_hash == raw(entry.number);
+    if (parent == kHiddenParent)
+      return entry.holds_inode && entry.place.name_hash == raw(entry.number);
     const auto found = tree.find(parent, entry.name).value_or(std::nullopt);
     return entry.number != kRootInode && check_name(entry.name) && found &&
            found->place.name_hash == entry.place.name_hash;
@@ -69,7 +74,11 @@ class NameRepair {
       return false;
     }
     body = {entry.place, inode->body_type()};
-    if (inodes_.try_emplace(entry.number, Sighting{entry.place, entry.kind, inode->attributes.link_count}).second) return true;
+    if (inodes_
+            .try_emplace(entry.number,
+                         Sighting{entry.place, entry.kind, inode->attributes.link_count})
+            .second)
+      return true;
     body = {};
     return false;
   }
@@ -91,16 +100,19 @@ class NameRepair {
   // What is in the index alone is all that is left of an inode.
   Status mend_index() {
     Sightings unindexed = inodes_;
-    TRY(repair_.sift<InodeKey>(MetadataTree::kInodeIndex, [&](Transaction& /*transaction*/, const Cursor& cursor) {
-      const InodeNumber number = cursor.key<InodeKey>().inode;
-      const auto found = inodes_.find(number);
-      if (found == inodes_.end()) {
-        lost_.try_emplace(number, Entry{cursor.value_as<EntryPlace>().value_or(EntryPlace())});
-      }
-      return found != inodes_.end() && std::ranges::equal(cursor.value(), packed_bytes(found->second.place)) &&
-             unindexed.erase(number) > 0;
-    }));
-    if (!unindexed.empty()) repair_.mended("{} were put back in the index", count_of(unindexed.size(), "inode"));
+    TRY(repair_.sift<InodeKey>(
+        MetadataTree::kInodeIndex, [&](Transaction& /*transaction*/, const Cursor& cursor) {
+          const InodeNumber number = cursor.key<InodeKey>().inode;
+          const auto found = inodes_.find(number);
+          if (found == inodes_.end()) {
+            lost_.try_emplace(number, Entry{cursor.value_as<EntryPlace>().value_or(EntryPlace())});
+          }
+          return found != inodes_.end() &&
+                 std::ranges::equal(cursor.value(), packed_bytes(found->second.place)) &&
+                 unindexed.erase(number) > 0;
+        }));
+    if (!unindexed.empty())
+      repair_.mended("{} were put back in the index", count_of(unindexed.size(), "inode"));
     return repair_.in_steps(unindexed, [](Transaction& transaction, const auto& inode) {
       return mds::metadata_tree<InodeKey>(transaction, MetadataTree::kInodeIndex)
           .put({inode.first}, packed_bytes(inode.second.place));
@@ -127,8 +139,13 @@ class NameRepair {
   [[nodiscard]] Inode new_directory(InodeNumber number) const {
     const Timestamp now = repair_.world.loop.wall_time();
     return {.home = {.number = number},
-            .attributes = {.mode = S_IFDIR | S_IRWXU, .user = ::geteuid(), .group = ::getegid(),
-                           .link_count = 2, .accessed = now, .modified = now, .changed = now},
+            .attributes = {.mode = S_IFDIR | S_IRWXU,
+                           .user = ::geteuid(),
+                           .group = ::getegid(),
+                           .link_count = 2,
+                           .accessed = now,
+                           .modified = now,
+                           .changed = now},
             .striping = {.columns = 0}};
   }
 
@@ -137,7 +154,9 @@ class NameRepair {
     revived_ = {kRootInode};
     for (const auto& [number, inode] : inodes_) revived_.insert(mds::parent_of(inode.place));
     for (const Entry& link : links_) revived_.insert(mds::parent_of(link.place));
-    std::erase_if(revived_, [&](InodeNumber number) { return number == kHiddenParent || inodes_.contains(number); });
+    std::erase_if(revived_, [&](InodeNumber number) {
+      return number == kHiddenParent || inodes_.contains(number);
+    });
     return repair_.in_steps(revived_, [&](Transaction& transaction, InodeNumber number) {
       Inode directory = new_directory(number);
       return DirectoryTree(transaction).create_hidden(directory);
@@ -150,7 +169,8 @@ class NameRepair {
     std::map<InodeNumber, InodeNumber> walked_from{{kRootInode, kHiddenParent}};
     for (const auto& [number, inode] : inodes_) {
       const InodeNumber parent = mds::parent_of(inode.place);
-      const bool is_nameless = inode.names == 0 && (inode.link_count > 0 || (inode.entries > 0 && S_ISDIR(inode.kind)));
+      const bool is_nameless =
+          inode.names == 0 && (inode.link_count > 0 || (inode.entries > 0 && S_ISDIR(inode.kind)));
       if (number != kRootInode && (parent == kHiddenParent ? is_nameless : !is_directory(parent))) {
         strays.push_back(number);
       }
@@ -188,7 +208,8 @@ class NameRepair {
       while (TRY(tree.find(home.number(), name))) name += '+';
       TRY(tree.move(stray, nowhere, Entry(stray.home), home, name));
       repair_.has_changed_files = true;
-      if (!revived_.contains(number)) repair_.lost("the name of what is now {}", tree.path_of(number));
+      if (!revived_.contains(number))
+        repair_.lost("the name of what is now {}", tree.path_of(number));
       return {};
     });
   }
@@ -200,7 +221,8 @@ class NameRepair {
       const InodeNumber parent = mds::parent_of(entry.place);
       if (parent == kHiddenParent) return fmt::format("inode {}", raw(number));
       const std::string directory = tree.path_of(parent);
-      if (entry.name.empty()) return fmt::format("inode {}, which was in {}", raw(number), directory);
+      if (entry.name.empty())
+        return fmt::format("inode {}, which was in {}", raw(number), directory);
       return fmt::format("{}/{}", parent == kRootInode ? "" : directory, entry.name);
     };
     for (const InodeNumber number : revived_) {

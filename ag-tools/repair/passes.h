@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "ag-tools/repair/repair.h"
 #include "common/ag/description.h"
 #include "mds/store/bitmap.h"
@@ -38,7 +39,8 @@ struct Repair {
 
   // Shows each record of a tree to `keeps`, in order, and erases those that it does not.
   template <Packed Key>
-  Status sift(MetadataTree which, absl::FunctionRef<bool(mds::Transaction&, const mds::Cursor&)> keeps) {
+  Status sift(MetadataTree which,
+              absl::FunctionRef<bool(mds::Transaction&, const mds::Cursor&)> keeps) {
     std::vector<Key> doomed;
     TRY(transact(*store, [&](mds::Transaction& transaction) -> Status {
       mds::Cursor cursor = TRY(mds::metadata_tree<Key>(transaction, which).first());

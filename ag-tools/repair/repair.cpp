@@ -1,8 +1,9 @@
 #include "ag-tools/repair/repair.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "ag-tools/repair/passes.h"
 #include "mds/tree/filesystem.h"
-#include <absl/cleanup/cleanup.h>
 
 namespace sanfs::tools {
 namespace {
@@ -11,7 +12,8 @@ Status mend_metadata_device(Repair& repair, BlockDevice& device) {
   const auto& say = repair.options.say;
   say("pass 1 of 5: superblocks, the journal and the AG list");
   TRY(mend_owner_block(repair, device, repair.label));
-  const auto heartbeat = TRY(mds::Heartbeat::start(repair.world, device, repair.label, repair.options.owner));
+  const auto heartbeat =
+      TRY(mds::Heartbeat::start(repair.world, device, repair.label, repair.options.owner));
   const absl::Cleanup close = [&] {
     heartbeat->on_beat(nullptr);
     repair.store.reset();
@@ -38,7 +40,8 @@ Status mend_metadata_device(Repair& repair, BlockDevice& device) {
 
 }  // namespace
 
-Result<uint64_t> repair_filesystem(World& world, const std::string& path, const RepairOptions& options) {
+Result<uint64_t> repair_filesystem(World& world, const std::string& path,
+                                   const RepairOptions& options) {
   auto device = TRY(world.devices.open(path, Access::kWrite));
   Repair repair{world, options, TRY(mds::read_metadata_label(*device, Access::kWrite))};
   TRY(mend_metadata_device(repair, *device));

@@ -1,12 +1,14 @@
 #pragma once
 
-// Repairs a stopped filesystem in place, from the outside in: the devices' headers, the shape of the
-// trees, the names, what the inodes own, and at last the free space, which follows from the rest.
+// Repairs a stopped filesystem in place, from the outside in: the devices' headers, the shape of
+// the trees, the names, what the inodes own, and at last the free space, which follows from the
+// rest.
 //
 // It works through the journal, and no server starts until it has ended. So if it is interrupted it
 // can be run again, and nothing more is lost.
 
 #include <functional>
+
 #include "mds/store/takeover.h"
 
 namespace sanfs::tools {
@@ -19,6 +21,7 @@ struct RepairOptions {
 };
 
 // Returns how many things were lost. Check the filesystem afterwards.
-Result<uint64_t> repair_filesystem(World& world, const std::string& path, const RepairOptions& options);
+Result<uint64_t> repair_filesystem(World& world, const std::string& path,
+                                   const RepairOptions& options);
 
 }  // namespace sanfs::tools

@@ -25,7 +25,8 @@ class TreeRepair {
       TRY(transact(*repair_.store, [&](mds::Transaction& step) { return graft(step, leaf); }));
     }
     if (cut_off_.empty()) return {};
-    repair_.mended("the records of {} below damaged ones were put back", count_of(cut_off_.size(), "node"));
+    repair_.mended("the records of {} below damaged ones were put back",
+                   count_of(cut_off_.size(), "node"));
     return {};
   }
 
@@ -34,11 +35,14 @@ class TreeRepair {
     return Range<BlockAddress>::of(geometry_.first_node.get() + (bitmap_block * kBits), kBits)
         .intersect({geometry_.first_node, BlockAddress(geometry_.total_blocks)});
   }
-  [[nodiscard]] Location bitmap_at(uint64_t index) const { return {kMetadataDevice, geometry_.bitmap.get() + index}; }
+  [[nodiscard]] Location bitmap_at(uint64_t index) const {
+    return {kMetadataDevice, geometry_.bitmap.get() + index};
+  }
 
   void prune(mds::Transaction& transaction) {
     const auto keep = [&](Location node) {
-      if (node.block >= geometry_.first_node.get()) used_.assign(Range<BlockAddress>::of(node.block, 1));
+      if (node.block >= geometry_.first_node.get())
+        used_.assign(Range<BlockAddress>::of(node.block, 1));
     };
     const auto cut = [&](const Error& why) {
       repair_.has_changed_files = true;
@@ -49,12 +53,15 @@ class TreeRepair {
 
   // Null unless it is a leaf of one of our trees.
   mds::PagePointer fetch_leaf(mds::Transaction& transaction, BlockAddress block) const {
-    const auto page = transaction.fetch({kMetadataDevice, block}, NodeHeader::kMagic, mds::Node::validate);
+    const auto page =
+        transaction.fetch({kMetadataDevice, block}, NodeHeader::kMagic, mds::Node::validate);
     if (!page) return nullptr;
     const mds::Node node((*page)->bytes);
     return node.is_leaf() && tree_of(node) < kMetadataTreeCount ? *page : nullptr;
   }
-  [[nodiscard]] uint64_t tree_of(const mds::Node& node) const { return node.header().root.get() - geometry_.tree_roots.get(); }
+  [[nodiscard]] uint64_t tree_of(const mds::Node& node) const {
+    return node.header().root.get() - geometry_.tree_roots.get();
+  }
 
   // Only the bitmap tells them from the leaves that were freed long ago.
   void find_cut_off_leaves(mds::Transaction& transaction) {
@@ -65,7 +72,8 @@ class TreeRepair {
       if (!bitmap) repair_.mended("{}; the trees took its place", bitmap.error().text());
       for (const auto& gap : bitmap ? used_.gaps(covered) : std::vector<Range<BlockAddress>>()) {
         for (BlockAddress at = gap.begin; at < gap.end; at = at + 1) {
-          if (bitmap->used.test(at - covered.begin) && fetch_leaf(transaction, at)) cut_off_.push_back(at);
+          if (bitmap->used.test(at - covered.begin) && fetch_leaf(transaction, at))
+            cut_off_.push_back(at);
         }
       }
       bitmap_blocks_ = index + 1;
@@ -79,14 +87,16 @@ class TreeRepair {
         BitmapBlock& bitmap = *transaction.create<BitmapBlock>(bitmap_at(index));
         const auto covered = covered_by(index);
         for (const auto& [run, present] : used_.find(covered)) {
-          for (BlockAddress at = run.begin; at < run.end; at = at + 1) bitmap.used.flip(at - covered.begin);
+          for (BlockAddress at = run.begin; at < run.end; at = at + 1)
+            bitmap.used.flip(at - covered.begin);
         }
         return {};
       }));
     }
     return transact(*repair_.store, [&](mds::Transaction& transaction) -> Status {
       MasterSuperblock& master = *TRY(transaction.edit_master());
-      master.free_blocks = master.total_blocks - master.first_node.get().value - used_.total_length();
+      master.free_blocks =
+          master.total_blocks - master.first_node.get().value - used_.total_length();
       master.started_bitmap_blocks = bitmap_blocks_;
       master.bitmap_cursor = 0;
       return {};

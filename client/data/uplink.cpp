@@ -17,7 +17,7 @@ bool relies_on_holdings(MessageKind kind) {
   using enum MessageKind;
   constexpr std::array kKinds{kGetLayout, kReserve, kGiveBack,  kCommit,    kTruncate,
                               kAllocate,  kPunch,   kNoteReads, kGetCredits};
-  return std::ranges::count(kKinds, kind) > 0;
+  return std::ranges::contains(kKinds, kind);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ namespace sanfs::client {
 class Uplink {
  public:
   // Sends what must go before any other message, and returns how far the log has come.
-  using Preface = absl::AnyInvocable<uint64_t()>;
+  using Preface = std::move_only_function<uint64_t()>;
 
   Uplink(Loop& loop, Preface preface) : loop_(loop), preface_(std::move(preface)) {}
 

@@ -29,7 +29,7 @@ DEFINE_validator(o, [](const char* /*flag*/, const std::string& options) {
 
 Result<int> mount(const Arguments& arguments) {
   // That changes only flags of the kernel's, which mount(8) can do without us.
-  if (std::ranges::count(split_list(all_options), "remount") > 0) {
+  if (std::ranges::contains(split_list(all_options), "remount")) {
     ::execlp("mount", "mount", "--internal-only", "-o", all_options.c_str(), "--",
              arguments[1].c_str(), nullptr);
     return fail_system(errno, "cannot run mount");

@@ -115,7 +115,7 @@ Result<std::string> check_mountpoint(const std::string& mountpoint) {
     return fail(errno,
                 "{}; run 'modprobe fuse' and let this user open it, or start the container with "
                 "--device /dev/fuse --cap-add SYS_ADMIN",
-                fail_system(errno, "cannot open /dev/fuse").value().message);
+                fail_system(errno, "cannot open /dev/fuse").error().message);
   }
   TRY(remove_dead_mount(mountpoint));
   std::error_code error;

@@ -24,10 +24,6 @@ constexpr auto kKernelOptions = std::to_array<std::string_view>(
 constexpr auto kIgnoredOptions = std::to_array<std::string_view>(
     {"_netdev", "auto", "defaults", "noauto", "nofail", "nouser", "user", "users"});
 
-bool is_among(const auto& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 Result<uint64_t> parse_count(const std::string& option, const std::string& value, uint64_t least,
                              uint64_t most) {
   uint64_t count = 0;
@@ -56,11 +52,11 @@ Status apply(const std::string& option, MountOptions& parsed) {
     parsed.access_times.of_directories = false;
   } else if (option == "relatime") {
     return apply("atime", parsed);
-  } else if (is_among(kKernelOptions, option)) {
+  } else if (std::ranges::contains(kKernelOptions, option)) {
     if (option == "atime" || option == "noatime") parsed.access_times.of_files = option == "atime";
     if (option == "ro" || option == "rw") parsed.read_only = option == "ro";
     parsed.kernel_options.push_back(option);
-  } else if (!is_among(kIgnoredOptions, option) && !option.starts_with("x-")) {
+  } else if (!std::ranges::contains(kIgnoredOptions, option) && !option.starts_with("x-")) {
     return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
   }
   return {};

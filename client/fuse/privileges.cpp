@@ -10,7 +10,7 @@ bool may_keep_setgid(fuse_req_t request, const Attributes& attributes) {
   std::vector<gid_t> groups(std::max(fuse_req_getgroups(request, 0, nullptr), 0));
   const int count = fuse_req_getgroups(request, static_cast<int>(groups.size()), groups.data());
   groups.resize(std::min<size_t>(groups.size(), std::max(count, 0)));
-  return std::ranges::find(groups, attributes.group) != groups.end();
+  return std::ranges::contains(groups, attributes.group);
 }
 
 uint32_t bits_to_clear(fuse_req_t request, const Inode& inode) {

@@ -64,7 +64,7 @@ void Waiters::on_interrupt(uint64_t unique) {
 
 bool Waiters::is_using(fuse_ino_t inode) const {
   return released_ > 0 && std::ranges::any_of(waiters_, [&](const Waiter& waiter) {
-           return waiter.is_released && std::ranges::count(waiter.inodes, inode) > 0;
+           return waiter.is_released && std::ranges::contains(waiter.inodes, inode);
          });
 }
 

@@ -1,4 +1,4 @@
 sanfs_library(sanfs_base command_line.cpp hash.cpp host.cpp log.cpp random.cpp result.cpp text.cpp
-  USES absl::any_invocable absl::cleanup absl::function_ref absl::strings fmt::fmt gflags
-       PkgConfig::libisal PkgConfig::libsodium spdlog::spdlog tl::expected)
+  USES absl::cleanup absl::function_ref absl::strings fmt::fmt gflags
+       PkgConfig::libisal PkgConfig::libsodium spdlog::spdlog)
 target_compile_definitions(sanfs_base PRIVATE SANFS_VERSION="${PROJECT_VERSION}")

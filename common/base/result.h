@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <expected>
 #include <string>
-#include <tl/expected.hpp>
 #include <utility>
 
 namespace sanfs {
@@ -17,12 +17,12 @@ struct Error {
   [[nodiscard]] std::string text() const;
 };
 
-using Failure = tl::unexpected<Error>;
+using Failure = std::unexpected<Error>;
 
 template <class T>
-class [[nodiscard]] Result : public tl::expected<T, Error> {
+class [[nodiscard]] Result : public std::expected<T, Error> {
  public:
-  using tl::expected<T, Error>::expected;
+  using std::expected<T, Error>::expected;
 };
 
 using Status = Result<void>;

@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 namespace sanfs {
 
@@ -27,7 +28,7 @@ enum class AgNumber : uint32_t {};
 
 template <class Enum>
 constexpr auto raw(Enum value) {
-  return static_cast<std::underlying_type_t<Enum>>(value);
+  return std::to_underlying(value);
 }
 
 // A point on some axis. Distances along it are plain integers.

@@ -1,4 +1,5 @@
 #include "common/format/superblocks.h"
+
 #include "common/format/ags.h"
 #include "common/format/journal.h"
 
@@ -10,8 +11,9 @@ bool is_laid_out(const MasterSuperblock& master) {
   const BlockAddress journal = bitmap + divide_up(master.total_blocks, BitmapBlock::kBits);
   const BlockAddress ag_list = journal + master.journal_blocks;
   const BlockAddress roots = ag_list + (1 + kMostAgs);
-  return master.journal_blocks > kJournalAnchorCopies && master.journal_blocks < master.total_blocks &&
-         master.bitmap.get() == bitmap && master.journal.get() == journal && master.ag_list.get() == ag_list &&
+  return master.journal_blocks > kJournalAnchorCopies &&
+         master.journal_blocks < master.total_blocks && master.bitmap.get() == bitmap &&
+         master.journal.get() == journal && master.ag_list.get() == ag_list &&
          master.tree_roots.get() == roots && master.first_node.get() == roots + kTreeRootSlots &&
          master.first_node.get().value < master.total_blocks;
 }
@@ -34,7 +36,8 @@ Result<std::optional<Label>> read_label(BlockDevice& device) {
   return std::nullopt;
 }
 
-Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label, BlockAddress address) {
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label,
+                                     BlockAddress address) {
   auto master = read_body<MasterSuperblock>(device, label.filesystem, label.at(address));
   if (master && master->total_blocks > device.block_count()) {
     return fail(EIO, "{} has shrunk from {} blocks to {}", device.name(),

@@ -149,7 +149,8 @@ struct Label {
 Result<std::optional<Label>> read_label(BlockDevice& device);
 
 // As it is on the device, where its counts may lag behind the journal.
-Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label, BlockAddress address = kSuperblockAddress);
+Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label,
+                                     BlockAddress address = kSuperblockAddress);
 
 // A live owner rewrites this block while we read it, so only two bad reads in a row mean damage.
 Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label);

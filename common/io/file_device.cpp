@@ -79,7 +79,7 @@ class FileDevice final : public BlockDevice {
 
   static Failure as_io_error(int code, std::string_view what) {
     if (code == EBADE) return fail(EBADE, "{}: this host has been fenced", what);
-    return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).value().message);
+    return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).error().message);
   }
 
   template <class Span, class Prepare>

@@ -3,10 +3,10 @@
 // a loop needs no lock. Ready fibers run in the order in which they became ready.
 #pragma once
 
-#include <absl/functional/any_invocable.h>
 #include <absl/functional/function_ref.h>
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,7 +16,7 @@
 
 namespace sanfs {
 
-using Task = absl::AnyInvocable<void()>;
+using Task = std::move_only_function<void()>;
 
 class Fiber;
 

@@ -106,7 +106,7 @@ class TcpListener final : public Listener {
       });
       if (result >= 0) return std::make_unique<TcpStream>(loop_, Descriptor(result));
       if (closed_) return fail(ECANCELED);
-      log::warning("{}", fail_system(-result, "cannot accept a connection").value().text());
+      log::warning("{}", fail_system(-result, "cannot accept a connection").error().text());
       loop_.sleep(100ms);  // Descriptors or memory have run out, and will come back.
     }
   }

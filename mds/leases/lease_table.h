@@ -26,10 +26,10 @@ class LeaseTable {
   class Turn;
 
   struct Hooks {
-    absl::AnyInvocable<void(ClientId, const wire::Recall&)> recall;
-    absl::AnyInvocable<void(InodeNumber)> unheld;
-    absl::AnyInvocable<void(ClientId, const wire::Shed&)> shed;
-    absl::AnyInvocable<void()> resumed;
+    std::move_only_function<void(ClientId, const wire::Recall&)> recall;
+    std::move_only_function<void(InodeNumber)> unheld;
+    std::move_only_function<void(ClientId, const wire::Shed&)> shed;
+    std::move_only_function<void()> resumed;
   };
 
   LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks);

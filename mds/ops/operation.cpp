@@ -237,7 +237,7 @@ void Operation::report(const Inode& inode) {
 void Operation::grant(const Inode& inode, const Name* name, Portion portion) {
   if (replaying_) return;
   // A grant would cancel the release that may be on its way.
-  if (std::ranges::count(own_directories_, inode.number()) > 0) return report(inode);
+  if (std::ranges::contains(own_directories_, inode.number())) return report(inode);
   const LeaseTable::Wish wish{inode.number(), inode.attributes.is_file(), false, portion};
   wire::Update::Inode& state = *grants_.emplace_back(update_.add_inodes(), wish).first;
   describe(inode, name, state);

@@ -49,7 +49,7 @@ void BTree::format(size_t node_bytes) {
 
 Result<PagePointer> BTree::fetch_root() {
   PagePointer page = TRY(transaction_.fetch(root_, NodeHeader::kMagic, Node::validate));
-  const NodeHeader& header = Node(page->bytes).header();
+  const NodeHeader header = Node(page->bytes).header();
   if (header.root.get() != root_.block || header.key_bytes != key_bytes_) {
     return damaged(root_, "it is not the root of its tree");
   }
@@ -57,10 +57,10 @@ Result<PagePointer> BTree::fetch_root() {
 }
 
 Result<PagePointer> BTree::fetch_child(Transaction& transaction, const Page& parent, size_t index) {
-  const NodeHeader& above = Node(parent.bytes).header();
+  const NodeHeader above = Node(parent.bytes).header();
   const Location location{parent.location.ag, Node(parent.bytes).child(index)};
   PagePointer page = TRY(transaction.fetch(location, NodeHeader::kMagic, Node::validate));
-  const NodeHeader& header = Node(page->bytes).header();
+  const NodeHeader header = Node(page->bytes).header();
   if (header.root.get() != above.root.get() || header.level + 1 != above.level ||
       header.key_bytes != above.key_bytes || header.end != above.end || header.count == 0) {
     return damaged(location, "it does not belong under " + describe(parent.location));

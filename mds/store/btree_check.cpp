@@ -19,7 +19,8 @@ Status check_order(const Page& page, Bytes lower, Bytes upper) {
 }
 
 std::pair<Bytes, Bytes> bounds_of_child(const Node& node, size_t index, Bytes lower, Bytes upper) {
-  return {index == 0 ? lower : node.key(index), index + 1 == node.count() ? upper : node.key(index + 1)};
+  return {index == 0 ? lower : node.key(index),
+          index + 1 == node.count() ? upper : node.key(index + 1)};
 }
 
 }  // namespace
@@ -44,7 +45,8 @@ Status BTree::check_node(const Page& page, Bytes lower, Bytes upper,
 
 void BTree::prune(const Pruning& report) {
   auto root = fetch_root();
-  if (root && Node((*root)->bytes).header().end != kBlockBytes) root = damaged(root_, "it is short");
+  if (root && Node((*root)->bytes).header().end != kBlockBytes)
+    root = damaged(root_, "it is short");
   if (!root) report.cut(root.error());
   if (root && prune_node(*root, {}, {}, report)) return;
   format();

@@ -31,7 +31,7 @@ Result<std::unique_ptr<Heartbeat>> Heartbeat::start(World& world, BlockDevice& d
   return heartbeat;
 }
 
-void Heartbeat::on_beat(absl::AnyInvocable<void(const Status&)> handler) {
+void Heartbeat::on_beat(std::move_only_function<void(const Status&)> handler) {
   on_beat_ = std::move(handler);
   if (on_beat_ && !health_) pulse_.schedule();
 }

@@ -15,7 +15,7 @@ class Heartbeat {
 
   // Told the outcome of each beat. The last is an error if the device fails or changes owner, and
   // a handler that comes later is told of that too.
-  void on_beat(absl::AnyInvocable<void(const Status&)> handler);
+  void on_beat(std::move_only_function<void(const Status&)> handler);
 
   // No other program had taken the device by then.
   [[nodiscard]] Instant confirmed_at() const { return confirmed_at_; }
@@ -40,7 +40,7 @@ class Heartbeat {
   Instant confirmed_at_;
   Mutex writing_;
   Status health_;
-  absl::AnyInvocable<void(const Status&)> on_beat_;
+  std::move_only_function<void(const Status&)> on_beat_;
   Chore pulse_;
 };
 

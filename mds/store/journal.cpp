@@ -1,4 +1,5 @@
 #include "mds/store/journal.h"
+
 #include "mds/store/page_change.h"
 
 namespace sanfs::mds {
@@ -177,7 +178,8 @@ Status Journal::cut_at_damage() {
   // Each batch that is well formed moves `durable_` on.
   std::ignore = recover(check_changes);
   const std::vector<Block> zeros(kReadBlocks);
-  for (uint64_t at = durable_.position, end = tail_.position + ring_blocks_; at < end; at += zeros.size()) {
+  for (uint64_t at = durable_.position, end = tail_.position + ring_blocks_; at < end;
+       at += zeros.size()) {
     TRY(write_blocks(at, std::span(zeros).first(std::min(zeros.size(), end - at))));
   }
   return {};

@@ -67,7 +67,8 @@ Status apply_runs(Bytes runs, PageBytes& page) {
 
 Status check_changes(Bytes records) {
   PageBytes scratch;
-  return for_each_change(records, [&](const PageChange& /*change*/, Bytes runs) { return apply_runs(runs, scratch); });
+  return for_each_change(
+      records, [&](const PageChange& /*change*/, Bytes runs) { return apply_runs(runs, scratch); });
 }
 
 }  // namespace sanfs::mds

@@ -22,7 +22,7 @@ class Store {
   static constexpr size_t kDefaultCachePages = 256 * kMiB / kBlockBytes;
 
   // Must mark the AG for a rebuild, in an urgent transaction, and detach it.
-  using AgFailureHandler = absl::AnyInvocable<Status(AgNumber, const Error&)>;
+  using AgFailureHandler = std::move_only_function<Status(AgNumber, const Error&)>;
 
   // An urgent transaction is one that a checkpoint waits for, and so cannot wait for one.
   enum class Urgency : uint8_t { kNormal, kUrgent };

@@ -43,7 +43,7 @@ Result<std::optional<OwnerBlock>> watch(Loop& loop, BlockDevice& device, const L
   return std::nullopt;
 }
 
-Status fence(World& world, BlockDevice& device, const OwnerBlock& last, const Owner& owner) {
+Status fence(BlockDevice& device, const OwnerBlock& last, const Owner& owner) {
   if (last.key != 0 && last.key != key_on(device) && TRY(register_host(device))) {
     log::warning("fencing {} from {}", describe(last), device.name());
     TRY(device.reservations()->reserve());
@@ -88,7 +88,7 @@ Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& lab
     if (const auto live = TRY(watch(world.loop, device, label, last))) return in_use(device, *live);
     if (TRY(read_owner(device, label)).owner == 0) last.owner = 0;
   }
-  if (!has_ended(last, world.host, device)) TRY(fence(world, device, last, owner));
+  if (!has_ended(last, world.host, device)) TRY(fence(device, last, owner));
 
   const bool reserves = TRY(register_host(device)) && device.reservations()->reserve();
   TRY(device.claim(kOwnerClaim));

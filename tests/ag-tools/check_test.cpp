@@ -1,4 +1,5 @@
-// Each test does one kind of harm to a sound filesystem, and expects the check to name it.
+// Each test does one kind of harm to a sound filesystem, and expects the check to name it and
+// the repair to mend it.
 #include "mds/space/free_space.h"
 #include "mds/tree/directory_tree.h"
 #include "tests/support/cluster.h"
@@ -30,6 +31,8 @@ void expect_problem(const std::string& expected, absl::FunctionRef<void(Transact
     }));
     cluster.stop();
     EXPECT_THAT(cluster.check().problems, testing::Contains(testing::HasSubstr(expected)));
+    cluster.repair();
+    cluster.damaged_on_purpose = false;
   });
 }
 

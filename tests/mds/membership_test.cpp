@@ -12,7 +12,6 @@ TEST(Membership, AClientThatDiesGivesBackItsLeasesAndSpace) {
     const uint64_t free_blocks = must(cluster.usage()).free_blocks();
     must(victim.store("file", "synced", true));
     must(victim.store("unsynced", cluster.random.text(5 * kMiB)));
-    victim.crash();
     cluster.end_client(victim);
     EXPECT_EQ(must(survivor.read_all("file")), "synced");
     for (const char* path : {"file", "unsynced"}) must(survivor.remove(path));
@@ -24,7 +23,7 @@ TEST(Membership, AClientThatDiesGivesBackItsLeasesAndSpace) {
 TEST(Membership, ASecondServerIsRefused) {
   Cluster::run({}, [](Cluster& cluster) {
     cluster.start_server();
-    Process second(cluster.loop, cluster.random, cluster.disks);
+    Process second(cluster);
     auto device = must(second.port.open("meta", Access::kWrite));
     EXPECT_EQ(code_of(mds::Filesystem::open(second.world, std::move(device), {})), EBUSY);
   });

@@ -1,101 +1,81 @@
-#include "tests/simulation/workload.h"
+#include "tests/simulation/jobs.h"
 
 namespace sanfs::test {
 namespace {
 
-class Simulation : public testing::TestWithParam<uint64_t> {
- protected:
-  // A small cache and a short hash make checkpoints and collisions common.
-  static Cluster::Shape shape() {
-    return {.seed = GetParam(), .member_bytes = 64 * kMiB, .name_hash_bits = 3, .cache_pages = 32};
-  }
+class Simulation : public testing::TestWithParam<uint64_t> {};
 
-  static std::vector<Workload> start_workloads(Cluster& cluster) {
-    Workload::make_directories(cluster.add_client());
-    std::vector<Workload> workloads;
-    for (const char prefix : {'a', 'b', 'c'}) workloads.emplace_back(cluster.random, prefix);
-    workloads.emplace_back(cluster.random, 't', 10);  // Its files are mostly tiny.
-    return workloads;
+void finish_power_cut(Cluster& cluster, Jobs& jobs) {
+  jobs.stop();
+  cluster.bury();
+  cluster.cut_power();
+  ASSERT_THAT(cluster.check().problems, testing::IsEmpty());
+  // Sometimes again, in the middle of recovery.
+  if (cluster.random.one_in(3)) {
+    cluster.start_standby(0, 0);
+    cluster.loop.sleep(100ms + 1us * cluster.random.below(200'000));
+    cluster.bury();
+    cluster.cut_power();
   }
-
-  static std::vector<Client*> add_clients(Cluster& cluster) {
-    std::vector<Client*> clients(1 + cluster.random.below(3));
-    for (Client*& client : clients) client = &cluster.add_client();
-    return clients;
-  }
-
-  // Now and then long enough for commits in the background, and for idle leases to go back.
-  static void pause(Cluster& cluster) {
-    if (cluster.random.one_in(20)) cluster.loop.sleep(1ms * cluster.random.any_scale(13));
-  }
-};
+  jobs.check_after_crash(cluster.add_client());
+}
 
 TEST_P(Simulation, EveryClientSeesEveryChangeAtOnceAndACleanStopKeepsAll) {
-  Cluster::run(shape(), [](Cluster& cluster) {
-    std::vector<Workload> workloads = start_workloads(cluster);
-    const std::vector<Client*> clients = add_clients(cluster);
-    must(for_each_at_once(cluster.loop, workloads, [&](Workload& workload) -> Status {
-      for (int step = 0; step < 300; ++step) {
-        TRY(workload.step(clients));
-        pause(cluster);
-      }
-      workload.close_files();
-      return {};
-    }));
+  Cluster::run(hostile_shape(GetParam()), [](Cluster& cluster) {
+    Jobs jobs(cluster);
+    jobs.start(jobs.add_clients());
+    jobs.await_steps(1200);
+    jobs.stop();
     cluster.stop();
     cluster.cut_power();
-    Client& reader = cluster.add_client();
-    for (Workload& workload : workloads) workload.check_exactly(reader);
+    jobs.check_exactly(cluster.add_client());
   });
 }
 
 TEST_P(Simulation, APowerCutKeepsWhatWasSyncedAndShowsNothingThatWasNotWritten) {
-  Cluster::run(shape(), [](Cluster& cluster) {
-    std::vector<Workload> workloads = start_workloads(cluster);
+  Cluster::run(hostile_shape(GetParam()), [](Cluster& cluster) {
+    Jobs jobs(cluster);
+    jobs.expect_crash();
     for (int round = 0; round < 6; ++round) {
-      const std::vector<Client*> clients = add_clients(cluster);
-      uint64_t steps = 0;
-      bool crashed = false;
-      Condition stepped;
-      TaskGroup running(cluster.loop);
-      for (Workload& workload : workloads) {
-        workload.expects_crash = true;
-        running.spawn([&] {
-          while (!crashed) {
-            const Status done = workload.step(clients);
-            EXPECT_TRUE(done || crashed) << message_of(done);
-            ++steps;
-            stepped.notify_all();
-            pause(cluster);
-          }
-          workload.close_files();
-        });
-      }
-      stepped.wait([&, last = cluster.random.below(300)] { return steps >= last; });
-      cluster.loop.sleep(1us * cluster.random.any_scale(14));
-      crashed = true;
+      jobs.start(jobs.add_clients());
+      jobs.await_steps(cluster.random.below(300));
+      jobs.expect_failures();
       cluster.crash();
-      running.join();
-      cluster.bury();
-      cluster.cut_power();
-      ASSERT_THAT(cluster.check().problems, testing::IsEmpty());
-
-      // Sometimes again, in the middle of recovery.
-      if (cluster.random.one_in(3)) {
-        running.spawn([&] { std::ignore = cluster.open(); });
-        cluster.loop.sleep(100ms + 1us * cluster.random.below(200'000));
-        cluster.crash();
-        running.join();
-        cluster.bury();
-        cluster.cut_power();
-      }
-      Client& reader = cluster.add_client();
-      for (Workload& workload : workloads) workload.check_after_crash(reader);
+      finish_power_cut(cluster, jobs);
     }
   });
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeded, Simulation, seeds(12), testing::PrintToStringParamName());
+
+class ShortWorkload : public testing::TestWithParam<uint64_t> {};
+
+// The same seed runs again and again, one flush further each time.
+TEST_P(ShortWorkload, SurvivesAPowerCutAtEveryFlush) {
+  for (uint64_t fatal = 0, flushes = 1; fatal < flushes && !HasFailure(); ++fatal) {
+    Cluster::run(hostile_shape(GetParam()), [&](Cluster& cluster) {
+      Jobs jobs(cluster);
+      jobs.expect_crash();
+      jobs.start(jobs.add_clients());
+      flushes = 0;
+      const auto cut = [&] {
+        jobs.expect_failures();
+        cluster.crash();
+      };
+      for (auto& [path, disk] : cluster.disks) {
+        disk.before_flush = [&] {
+          if (flushes++ == fatal) cut();
+        };
+      }
+      jobs.await_steps(60);
+      cut();
+      for (auto& [path, disk] : cluster.disks) disk.before_flush = nullptr;
+      finish_power_cut(cluster, jobs);
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, ShortWorkload, seeds(3), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace sanfs::test

@@ -13,7 +13,7 @@ class BareStore {
   mds::Store& operator*() { return *store_; }
 
   void crash() {
-    process_->port.sever();
+    process_->fate->kill();
     store_.reset();
     device_.reset();
     cluster_.cut_power();
@@ -27,7 +27,7 @@ class BareStore {
 
   Status open() {
     constexpr size_t kCachePages = 128;
-    process_ = std::make_unique<Process>(cluster_.loop, cluster_.random, cluster_.disks);
+    process_ = std::make_unique<Process>(cluster_);
     device_ = TRY(process_->port.open("meta", Access::kWrite));
     const Label label = TRY(mds::read_metadata_label(*device_, Access::kWrite));
     store_ = TRY(mds::Store::open(cluster_.loop, *device_, label, Access::kWrite, kCachePages));

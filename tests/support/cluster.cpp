@@ -1,8 +1,10 @@
 #include "tests/support/cluster.h"
 
+#include "ag-tools/repair/repair.h"
 #include "common/base/log.h"
 #include "mds/server.h"
 #include "mds/space/members.h"
+#include "mds/standby.h"
 #include "mds/tree/format.h"
 
 namespace sanfs::test {
@@ -10,14 +12,22 @@ namespace sanfs::test {
 using client::OpenFile;
 using client::Pin;
 
-Status Client::connect(SimulatedListener& listener) {
-  session_ = TRY(client::Session::start(process_.world, listener.connect(link_)));
+Process::Process(Cluster& cluster, uint64_t host)
+    : fate(cluster.network.new_fate()),
+      port(cluster.loop, cluster.random, cluster.disks, *fate, host),
+      world{cluster.loop, port, cluster.random, {fmt::format("host{}", host), host + 1, host + 1}} {
+}
+
+Status Client::connect(Cluster& cluster) { return connect(cluster.dialers(process_.fate)); }
+
+Status Client::connect(std::vector<Dialer> servers) {
+  session_ = TRY(client::Session::start(process_.world, std::move(servers)));
   return {};
 }
 
 void Client::crash() {
-  process_.port.sever();
-  link_->cut();
+  fate().kill();
+  if (session_) session_->give_up();
 }
 
 Result<std::pair<Pin, std::string>> Client::split(const std::string& path) {
@@ -106,15 +116,20 @@ Status write(OpenFile& file, std::optional<uint64_t> offset, std::string_view by
 }
 
 Cluster::Cluster(Loop& simulated, const Shape& shape)
-    : loop(simulated), random(shape.seed), shape_(shape), server_(simulated) {
+    : loop(simulated), random(shape.seed), shape_(shape) {
+  if (shape.disks != nullptr) {
+    disks = *shape.disks;
+    return;
+  }
   disks.emplace("meta", shape.metadata_bytes / kBlockBytes);
-  Process mkmds(loop, random, disks);
+  Process mkmds(*this);
   must(mds::format_metadata_device(
       mkmds.world, *must(mkmds.port.open("meta", Access::kWrite)),
       {.filesystem = random.next<UniqueId>(), .name_hash_bits = shape.name_hash_bits}));
   must(open());
   for (size_t ag = 0; ag < shape.ags; ++ag) add_ag(1 + (ag % 2));
   stop();
+  for (auto& [path, disk] : disks) disk.has_reservations = shape.has_reservations;
 }
 
 void Cluster::run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test) {
@@ -131,73 +146,117 @@ void Cluster::run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test) {
 }
 
 void Cluster::add_ag(size_t members) {
-  const AgNumber number = must(filesystem_->ags().reserve_number());
+  mds::Filesystem& filesystem = *servers_[0]->filesystem;
+  const AgNumber number = must(filesystem.ags().reserve_number());
   std::vector<std::unique_ptr<BlockDevice>> opened;
   std::vector<BlockDevice*> devices;
   for (size_t member = 0; member < members; ++member) {
     const std::string path = fmt::format("ag{}-{}", raw(number), member);
     disks.emplace(path, shape_.member_bytes / kBlockBytes);
-    opened.push_back(must(server_process_->port.open(path, Access::kWrite)));
+    opened.push_back(must(servers_[0]->process.port.open(path, Access::kWrite)));
     devices.push_back(opened.back().get());
   }
-  must(filesystem_->ags().add(
-      must(mds::label_members(devices, filesystem_->store().filesystem(), number, random))));
+  must(filesystem.ags().add(
+      must(mds::label_members(devices, filesystem.store().filesystem(), number, random))));
 }
 
-Result<mds::Filesystem*> Cluster::open() {
-  server_process_ = std::make_unique<Process>(loop, random, disks);
-  auto device = TRY(server_process_->port.open("meta", Access::kWrite));
-  filesystem_ = TRY(mds::Filesystem::open(server_process_->world, std::move(device),
-                                          {.cache_pages = shape_.cache_pages}));
-  return filesystem_.get();
+mds::Filesystem::Options Cluster::opening() const {
+  return {{.fence = shape_.server.fence}, shape_.cache_pages};
 }
 
-void Cluster::start_server() {
-  must(open());
-  listener_ = std::make_unique<SimulatedListener>(loop, random);
-  server_.spawn([this] {
-    server_outcome_ =
-        mds::Server(server_process_->world, *filesystem_, *listener_, shape_.server).run();
+Result<mds::Filesystem*> Cluster::open(size_t address, uint64_t host) {
+  Server& server = *(servers_.at(address) = std::make_unique<Server>(*this, host));
+  auto device = TRY(server.process.port.open("meta", Access::kWrite));
+  server.filesystem =
+      TRY(mds::Filesystem::open(server.process.world, std::move(device), opening()));
+  return server.filesystem.get();
+}
+
+void Cluster::start_server(size_t address, uint64_t host) {
+  must(open(address, host));
+  Server& server = *servers_.at(address);
+  server.listener = network.listen(address, server.process.fate);
+  server.running.spawn([&] {
+    server.outcome =
+        mds::Server(server.process.world, *server.filesystem, *server.listener, shape_.server)
+            .run();
+    server.filesystem.reset();
   });
 }
 
-Client& Cluster::add_client() {
-  if (!listener_) start_server();
-  Client& client = clients_.emplace_back(loop, random, disks);
-  must(client.connect(*listener_));
+void Cluster::start_standby(size_t address, uint64_t host) {
+  Server& server = *(servers_.at(address) = std::make_unique<Server>(*this, host));
+  server.listener = network.listen(address, server.process.fate);
+  server.running.spawn([&] {
+    server.outcome = [&]() -> Status {
+      mds::Standby standby(server.process.world, *server.listener);
+      server.filesystem = TRY(standby.take_over("meta", opening()));
+      if (!server.filesystem) return {};
+      return mds::Server(server.process.world, *server.filesystem, standby, shape_.server).run();
+    }();
+    server.filesystem.reset();
+  });
+}
+
+bool Cluster::is_serving(size_t address) const {
+  return servers_.at(address) && servers_.at(address)->filesystem;
+}
+
+Status Cluster::end_server(size_t address) {
+  const std::unique_ptr<Server> server = std::move(servers_.at(address));
+  if (!server) return {};
+  server->process.fate->kill();
+  if (server->listener) server->listener->close();
+  server->running.join();
+  return server->outcome;
+}
+
+std::vector<Dialer> Cluster::dialers(const Network::FatePointer& fate) {
+  return {[this, fate] { return network.dial(0, fate); },
+          [this, fate] { return network.dial(1, fate); }};
+}
+
+Client& Cluster::add_client(uint64_t host) {
+  if (!servers_[0] && !servers_[1]) start_server();
+  Client& client = clients_.emplace_back(*this, host);
+  must(client.connect(*this));
   return client;
 }
 
-Result<wire::GetUsage::Reply> Cluster::usage() {
-  return Caller(loop, listener_->connect()).call(wire::GetUsage());
-}
-
 void Cluster::end_client(Client& client) {
-  clients_.remove_if([&](const Client& other) { return &other == &client; });
+  client.crash();
+  std::list<Client> ended;  // Out of the list first, since destroying it may wait.
+  ended.splice(ended.end(), clients_,
+               std::ranges::find(clients_, &client, [](Client& it) { return &it; }));
 }
 
 void Cluster::stop() {
-  if (listener_) {
-    listener_->close();
-    server_.join();
-    must(server_outcome_);
-  } else if (filesystem_) {
-    must(filesystem_->close());
+  for (Client& client : clients_) {
+    if (!client.fate().is_dead()) std::ignore = client->leave();
+  }
+  // A standby goes first, or it would take over.
+  for (const bool serving : {false, true}) {
+    for (size_t address = 0; address < servers_.size(); ++address) {
+      Server* server = servers_.at(address).get();
+      if (server == nullptr || is_serving(address) != serving) continue;
+      if (server->listener) server->listener->close();
+      server->running.join();
+      must(server->filesystem ? server->filesystem->close() : server->outcome);
+    }
   }
   bury();
 }
 
 void Cluster::crash() {
-  server_process_->port.sever();
+  for (const auto& server : servers_) {
+    if (server) server->process.fate->kill();
+  }
   std::ranges::for_each(clients_, &Client::crash);
-  if (listener_) listener_->close();
 }
 
 void Cluster::bury() {
-  clients_.clear();
-  server_.join();
-  listener_.reset();
-  filesystem_.reset();
+  while (!clients_.empty()) end_client(clients_.front());
+  for (size_t address = 0; address < servers_.size(); ++address) std::ignore = end_server(address);
 }
 
 void Cluster::cut_power() {
@@ -205,8 +264,16 @@ void Cluster::cut_power() {
 }
 
 tools::CheckReport Cluster::check() {
-  Process fsck(loop, random, disks);
+  Process fsck(*this);
   return must(tools::check_filesystem(fsck.world, *must(fsck.port.open("meta", Access::kRead))));
+}
+
+std::vector<std::string> Cluster::repair() {
+  Process fsck(*this);
+  std::vector<std::string> said;
+  must(tools::repair_filesystem(fsck.world, "meta",
+                                {.say = [&](const std::string& line) { said.push_back(line); }}));
+  return said;
 }
 
 bool Cluster::eventually(absl::FunctionRef<bool()> condition) {

@@ -4,6 +4,7 @@
 #include "ag-tools/check/check.h"
 #include "client/core/open_file.h"
 #include "common/format/records.h"
+#include "common/protocol/caller.h"
 #include "mds/server.h"
 #include "mds/tree/filesystem.h"
 #include "tests/support/simulated_disks.h"
@@ -12,11 +13,13 @@
 
 namespace sanfs::test {
 
+class Cluster;
+
 // A program's share of the simulated world.
 struct Process {
-  Process(Loop& loop, SeededRandom& random, Disks& disks)
-      : port(loop, random, disks), world{loop, port, random, {.name = "simulated"}} {}
+  explicit Process(Cluster& cluster, uint64_t host = 0);
 
+  Network::FatePointer fate;
   DiskPort port;
   World world;
 };
@@ -24,9 +27,11 @@ struct Process {
 // A client, used by path as a program would use a mount.
 class Client {
  public:
-  Client(Loop& loop, SeededRandom& random, Disks& disks) : process_(loop, random, disks) {}
+  Client(Cluster& cluster, uint64_t host) : process_(cluster, host) {}
+  Status connect(Cluster& cluster);
+  Status connect(std::vector<Dialer> servers);
+  [[nodiscard]] Fate& fate() const { return *process_.fate; }
 
-  Status connect(SimulatedListener& listener);
   client::Session& operator*() { return *session_; }
   client::Session* operator->() { return session_.get(); }
 
@@ -52,7 +57,6 @@ class Client {
   Result<std::pair<client::Pin, std::string>> split(const std::string& path);
 
   Process process_;
-  std::shared_ptr<SimulatedListener::Link> link_ = std::make_shared<SimulatedListener::Link>();
   std::unique_ptr<client::Session> session_;
 };
 
@@ -70,6 +74,8 @@ class Cluster {
     uint32_t name_hash_bits = kNameHashBits;
     size_t cache_pages = 256;
     mds::Server::Options server;
+    bool has_reservations = false;
+    const Disks* disks = nullptr;  // To start from, in place of a format.
   };
 
   // Formats a cluster and runs `test` on it in a fiber. Then stops it and expects a clean check.
@@ -79,12 +85,28 @@ class Cluster {
   void add_ag(size_t members = 1);
 
   // Opens the filesystem without serving it.
-  Result<mds::Filesystem*> open();
-  void start_server();
-  Client& add_client();
-  Result<wire::GetUsage::Reply> usage();
-  mds::Store& store() { return filesystem_->store(); }
+  Result<mds::Filesystem*> open() { return open(0, 0); }
 
+  // There are two addresses, and clients know both. A standby does not wait until it serves.
+  void start_server(size_t address = 0, uint64_t host = 0);
+  void start_standby(size_t address, uint64_t host);
+  [[nodiscard]] bool is_serving(size_t address) const;
+  [[nodiscard]] Fate& fate_of_server(size_t address) const {
+    return *servers_.at(address)->process.fate;
+  }
+  // Kills it unless it has ended, and returns how it did.
+  Status end_server(size_t address = 0);
+  mds::Store& store() { return servers_[0]->filesystem->store(); }
+
+  // As a tool would.
+  template <class Request>
+  Result<typename Request::Reply> ask(const Request& request) {
+    return TRY(find_server(loop, dialers(network.new_fate())))->call(request);
+  }
+  Result<wire::GetUsage::Reply> usage() { return ask(wire::GetUsage()); }
+  std::vector<Dialer> dialers(const Network::FatePointer& fate);
+
+  Client& add_client(uint64_t host = 0);
   void end_client(Client& client);
 
   // Ends every program cleanly.
@@ -96,6 +118,8 @@ class Cluster {
   void cut_power();
 
   tools::CheckReport check();
+  // Returns what it said.
+  std::vector<std::string> repair();
 
   // Waits for something that comes about by itself, for up to a simulated minute.
   bool eventually(absl::FunctionRef<bool()> condition);
@@ -103,17 +127,26 @@ class Cluster {
   Loop& loop;
   SeededRandom random;
   Disks disks;
+  Network network{loop, random};
   bool damaged_on_purpose = false;
 
  private:
+  struct Server {
+    Server(Cluster& cluster, uint64_t host) : process(cluster, host), running(cluster.loop) {}
+
+    Process process;
+    std::unique_ptr<mds::Filesystem> filesystem;
+    std::unique_ptr<Listener> listener;
+    Status outcome;
+    TaskGroup running;
+  };
+
   Cluster(Loop& simulated, const Shape& shape);
+  [[nodiscard]] mds::Filesystem::Options opening() const;
+  Result<mds::Filesystem*> open(size_t address, uint64_t host);
 
   Shape shape_;
-  std::unique_ptr<Process> server_process_;
-  std::unique_ptr<mds::Filesystem> filesystem_;
-  std::unique_ptr<SimulatedListener> listener_;
-  Status server_outcome_;
-  TaskGroup server_;
+  std::array<std::unique_ptr<Server>, 2> servers_;
   std::list<Client> clients_;
 };
 

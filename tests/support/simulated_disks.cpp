@@ -42,14 +42,21 @@ void Disk::cut_power(SeededRandom& random) {
   }
 }
 
-class DiskPort::Device final : public BlockDevice {
+std::set<uint64_t> Disk::written_blocks() const {
+  std::set<uint64_t> blocks;
+  for (const auto& [block, bytes] : durable_) blocks.insert(block);
+  for (const auto& [block, versions] : unflushed_) blocks.insert(block);
+  return blocks;
+}
+
+class DiskPort::Device final : public BlockDevice, Reservations {
  public:
   Device(DiskPort& port, const std::string& path, Access access)
       : port_(port), name_(path), disk_(port.disks_.at(path)), access_(access) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device() override {
-    for (const ClientId holder : claims_) disk_.claims.erase(disk_.claims.find(holder));
+    for (const ClientId holder : claims_) host_claims().erase(host_claims().find(holder));
   }
 
   [[nodiscard]] const std::string& name() const override { return name_; }
@@ -61,34 +68,75 @@ class DiskPort::Device final : public BlockDevice {
 
   Status write(BlockAddress first, Bytes from) override {
     INVARIANT(access_ == Access::kWrite);
-    return transfer(first, from, [&](uint64_t block, auto bytes) { disk_.write(block, bytes); });
+    bool fenced = false;
+    TRY(transfer(first, from, [&](uint64_t block, auto bytes) {
+      fenced = is_fenced();
+      if (!fenced) disk_.write(block, bytes);
+    }));
+    return fenced ? fail(EBADE) : Status();
   }
 
   Status flush() override {
     const uint64_t count = disk_.write_count();
+    if (disk_.before_flush) disk_.before_flush();
     TRY(pause());
+    if (is_fenced()) return fail(EBADE);
     disk_.flush(count);
     return pause();
   }
 
   Status claim(ClientId holder) override {
     if (claimed_by(holder)) return fail(EBUSY);
-    claims_.insert(holder);
-    disk_.claims.insert(holder);
+    if (claims_.insert(holder).second) host_claims().insert(holder);
     return {};
   }
 
   [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override {
-    return holder ? disk_.claims.count(*holder) > claims_.count(*holder)
-                  : disk_.claims.size() > claims_.size();
+    return holder ? host_claims().count(*holder) > claims_.count(*holder)
+                  : host_claims().size() > claims_.size();
   }
 
-  [[nodiscard]] uint64_t claim_scope() const override { return std::hash<std::string>()(name_); }
+  [[nodiscard]] uint64_t claim_scope() const override {
+    return std::hash<std::string>()(fmt::format("{} on {}", name_, port_.host_));
+  }
+
+  Reservations* reservations() override { return disk_.has_reservations ? this : nullptr; }
 
  private:
+  [[nodiscard]] uint64_t key() const override { return port_.host_ + 1; }
+  Result<bool> is_registered() override {
+    TRY(pause());
+    return disk_.keys.contains(key());
+  }
+  Status register_key() override {
+    TRY(pause());
+    disk_.keys.insert(key());
+    return {};
+  }
+  Status reserve() override {
+    return as_registrant([&] { disk_.is_reserved = true; });
+  }
+  Status preempt(uint64_t other) override {
+    return as_registrant([&] { disk_.keys.erase(other); });
+  }
+  Status clear() override {
+    return as_registrant([&] {
+      disk_.keys.clear();
+      disk_.is_reserved = false;
+    });
+  }
+  Status as_registrant(absl::FunctionRef<void()> change) {
+    if (!TRY(is_registered())) return fail(EBADE);
+    change();
+    return {};
+  }
+  [[nodiscard]] bool is_fenced() const { return disk_.is_reserved && !disk_.keys.contains(key()); }
+  [[nodiscard]] std::multiset<ClientId>& host_claims() const { return disk_.claims[port_.host_]; }
+
   Status pause() {
     port_.loop_.sleep(1us * port_.random_.any_scale(12));
-    if (port_.severed_ || disk_.broken) return fail(EIO, "{} does not answer", name_);
+    port_.fate_.wait_for_thaw();
+    if (port_.fate_.is_dead() || disk_.broken) return fail(EIO, "{} does not answer", name_);
     return {};
   }
 

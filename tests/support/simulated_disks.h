@@ -2,11 +2,13 @@
 // and a power cut keeps or drops each sector of each unflushed write by chance.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <unordered_map>
 
 #include "common/io/block_device.h"
 #include "common/io/loop.h"
+#include "tests/support/fate.h"
 #include "tests/support/testing.h"
 
 namespace sanfs::test {
@@ -24,9 +26,14 @@ class Disk {
   [[nodiscard]] uint64_t write_count() const { return write_count_; }
   void flush(uint64_t up_to_count);
   void cut_power(SeededRandom& random);
+  [[nodiscard]] std::set<uint64_t> written_blocks() const;
 
   uint64_t block_count;
-  std::multiset<ClientId> claims;
+  std::map<uint64_t, std::multiset<ClientId>> claims;  // By host.
+  bool has_reservations = false;
+  bool is_reserved = false;
+  std::set<uint64_t> keys;
+  std::function<void()> before_flush;
   bool broken = false;
 
  private:
@@ -45,15 +52,12 @@ using Disks = std::map<std::string, Disk>;
 // One process's way to the disks.
 class DiskPort final : public DeviceSource {
  public:
-  DiskPort(Loop& loop, SeededRandom& random, Disks& disks)
-      : loop_(loop), random_(random), disks_(disks) {}
+  DiskPort(Loop& loop, SeededRandom& random, Disks& disks, const Fate& fate, uint64_t host)
+      : loop_(loop), random_(random), disks_(disks), fate_(fate), host_(host) {}
 
   Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) override;
   [[nodiscard]] bool is_stable_path(const std::string& /*path*/) const override { return false; }
   [[nodiscard]] std::vector<std::string> candidates(const std::string& path) const override;
-
-  // From now on nothing reaches a disk, not even what is in flight.
-  void sever() { severed_ = true; }
 
  private:
   class Device;
@@ -61,7 +65,8 @@ class DiskPort final : public DeviceSource {
   Loop& loop_;
   SeededRandom& random_;
   Disks& disks_;
-  bool severed_ = false;
+  const Fate& fate_;
+  uint64_t host_;
 };
 
 }  // namespace sanfs::test

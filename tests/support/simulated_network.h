@@ -1,40 +1,37 @@
 #pragma once
 
-#include "common/io/sync.h"
+#include <deque>
+#include <map>
+
 #include "common/net/stream.h"
+#include "tests/support/fate.h"
 #include "tests/support/testing.h"
 
 namespace sanfs::test {
 
-// Streams in memory, which deliver late and in pieces.
-class SimulatedListener final : public Listener {
+// Streams in memory, which deliver late and in pieces. An address is a small number.
+class Network {
  public:
-  // Both directions of one connection.
-  struct Link {
-    void cut() {
-      is_cut = true;
-      changed.notify_all();
-    }
+  using FatePointer = std::shared_ptr<Fate>;
 
-    std::array<ByteVector, 2> unread;
-    bool is_cut = false;
-    Condition changed;
-  };
+  Network(Loop& loop, SeededRandom& random) : loop_(loop), random_(random) {}
 
-  SimulatedListener(Loop& loop, SeededRandom& random) : loop_(loop), random_(random) {}
-
-  // The caller keeps `link` if it wants to cut it.
-  std::unique_ptr<Stream> connect(const std::shared_ptr<Link>& link = std::make_shared<Link>());
-
-  Result<std::unique_ptr<Stream>> accept() override;
-  void close() override;
+  FatePointer new_fate() { return std::make_shared<Fate>(changed_); }
+  std::unique_ptr<Listener> listen(size_t address, FatePointer fate);
+  Result<std::unique_ptr<Stream>> dial(size_t address, const FatePointer& fate);
+  // Resets one connection, and loses what is in it.
+  void cut_any();
 
  private:
+  struct Link;
+  class End;
+  class Port;
+
   Loop& loop_;
   SeededRandom& random_;
-  std::deque<std::unique_ptr<Stream>> waiting_;
-  bool closed_ = false;
   Condition changed_;
+  std::map<size_t, Port*> ports_;
+  std::vector<std::weak_ptr<Link>> links_;
 };
 
 }  // namespace sanfs::test

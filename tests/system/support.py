@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -138,8 +139,21 @@ class Cluster:
     def address(self):
         return re.findall(r"serving .* on (.*)", (self.folder / "log/mds.log").read_text())[-1]
 
+    def pid(self, name):
+        return int((self.folder / f"run/{name}.pid").read_text())
+
+    @contextmanager
+    def frozen(self, name):
+        pid = self.pid(name)
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            if not has_ended(pid):
+                os.kill(pid, signal.SIGCONT)
+
     def kill(self, *names, how=signal.SIGKILL):
-        pids = [int((self.folder / f"run/{name}.pid").read_text()) for name in names]
+        pids = [self.pid(name) for name in names]
         for pid in pids:
             os.kill(pid, how)
         wait_until(lambda: all(map(has_ended, pids)))
@@ -162,9 +176,14 @@ class ManualCluster:
         line = next(line for line in self.server.stderr if "serving" in line)
         self.address = line.split()[-1]
 
-    def mount(self, name, options="", directory="/"):
-        (self.folder / name).mkdir(exist_ok=True)
-        run("mount.sanfs", f"{self.address}:{directory}", self.folder / name,
+    def admin(self, *arguments):
+        return json.loads(run("sanfs", *arguments, "--mds", self.address, "--key", self.key,
+                              "--json").stdout)
+
+    def mount(self, name, options="", directory="/", prefix=()):
+        if name not in os.listdir(self.folder):
+            (self.folder / name).mkdir()
+        run(*prefix, "mount.sanfs", f"{self.address}:{directory}", self.folder / name,
             "-o", f"key={self.key}", "-o", options)
         self.mounts.append(self.folder / name)
         return self.folder / name

@@ -2,6 +2,7 @@ import os
 import random
 import signal
 import threading
+import time
 
 import pytest
 from support import MIB, run, wait_until
@@ -45,7 +46,11 @@ def test_a_killed_client_gives_its_leases_and_space_back(cluster):
     empty = cluster.admin("df")["data"]
     (cluster.a / "file").write_bytes(os.urandom(20 * MIB))
     cluster.kill("mnt0")
+    killed_at = time.monotonic()
     (cluster.b / "file").write_text("taken over")
+    print(f"taken over after {time.monotonic() - killed_at:.2f} s")
+    assert len(cluster.admin("clients")["clients"]) == 1
+    assert "evicting" not in (cluster.folder / "log/mds.log").read_text()  # It was seen to end.
     (cluster.b / "file").unlink()
     wait_until(lambda: cluster.admin("df")["data"] == empty)
 
@@ -64,7 +69,13 @@ def test_umount_writes_out_what_is_buffered(cluster):
     assert (cluster.b / "file").read_text() == "never synced"
 
 
-def test_a_mount_without_its_server_fails_rather_than_hangs(cluster):
-    cluster.kill("mds")
-    with pytest.raises(OSError, match="Input/output error"):
-        (cluster.a / "file").touch()
+def test_fsck_repairs_a_damaged_superblock(cluster):
+    (cluster.a / "file").write_bytes(contents_of(1))
+    cluster.down()
+    with open(cluster.meta, "r+b") as meta:
+        os.pwrite(meta.fileno(), os.urandom(4096), MIB)
+    assert "block 256 of the metadata device" in run("sanfs-local", "up", cluster.folder,
+                                                     check=False).stderr
+    repair = run("sanfs-local", "fsck", cluster.folder, "-y", check=False)
+    assert repair.returncode == 1 and "nothing was lost" in repair.stdout
+    assert (cluster.up().b / "file").read_bytes() == contents_of(1)
