@@ -64,7 +64,9 @@ Status Connection::take(const Frame& frame) {
 // Past the outbox, which may be waiting for a disk.
 Status Connection::renew(wire::Renew notice) {
   notice.set_lease_ns(peer_.is_client() ? services_.clients.renew(peer_.client).count() : 0);
-  channel_.notify(notice);
+  // A standby may have taken over, and silence sends the client to look.
+  const Instant confirmed_at = services_.filesystem.heartbeat().confirmed_at();
+  if (services_.world.loop.now() < confirmed_at + kSilenceOfTheDead) channel_.notify(notice);
   return {};
 }
 

@@ -1,8 +1,6 @@
 #include <gflags/gflags.h>
 #include <sys/resource.h>
 
-#include <set>
-
 #include "common/base/command_line.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -37,19 +35,13 @@ std::string reachable_text(Address address, const Host& host) {
   return address.text();
 }
 
-// Each device asks, and once is enough.
 FenceCommand fence_command(UringLoop& loop) {
   if (FLAGS_fence.empty()) return {};
-  const auto fenced = std::make_shared<std::set<std::pair<uint64_t, uint32_t>>>();
-  const auto fencing = std::make_shared<Mutex>();
-  return [&loop, fenced, fencing](const Host& host) -> Status {
-    const std::scoped_lock lock(*fencing);
-    if (fenced->contains({host.boot, host.process})) return {};
-    TRY(run_in_shell(loop, FLAGS_fence,
-                     {{"SANFS_HOST", host.name}, {"SANFS_PROCESS", std::to_string(host.process)}},
-                     kFencePatience));
-    fenced->emplace(host.boot, host.process);
-    return {};
+  return [&loop](const Host& host) {
+    return run_in_shell(
+        loop, FLAGS_fence,
+        {{"SANFS_HOST", host.name}, {"SANFS_PROCESS", std::to_string(host.process)}},
+        kFencePatience);
   };
 }
 

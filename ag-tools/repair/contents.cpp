@@ -44,13 +44,22 @@ class ContentRepair {
                                  return inodes_.contains(cursor.key<InodeKey>().inode);
                                }));
     TRY(sift_clients());
+    if (unlisted_) {
+      return fail(ENODEV,
+                  "files lie on AG {}, whose entry is lost; name its devices with --devices",
+                  raw(*unlisted_));
+    }
     return transact(*repair_.store, [&](Transaction& transaction) { return finish(transaction); });
   }
 
  private:
   // Of two owners of a block, the first keeps it.
   bool own(AgExtent space) {
-    RangeMap<BlockAddress>& unowned = unowned_[space.start.ag];
+    if (!unowned_.contains(space.start.ag)) {
+      unlisted_ = space.start.ag;
+      return true;
+    }
+    RangeMap<BlockAddress>& unowned = unowned_.at(space.start.ag);
     if (space.blocks().empty() || !unowned.covers(space.blocks())) return false;
     unowned.erase(space.blocks());
     return true;
@@ -123,7 +132,8 @@ class ContentRepair {
     attributes.link_count = links;
     inode.entry_count = seen.entries;
 
-    if (names == 0 || mapping.passes_size) TRY(mds::Unfinished(transaction).add(number));
+    if (names == 0) TRY(mds::Unfinished(transaction).add_orphan(number));
+    if (mapping.passes_size) TRY(mds::Unfinished(transaction).add_truncated(number));
     if (encode() == before) return {};
     repair_.has_changed_files = true;
     return tree.save(inode);
@@ -186,6 +196,7 @@ class ContentRepair {
   std::map<AgNumber, RangeMap<BlockAddress>> unowned_;
   std::map<InodeNumber, Mapping> spilled_;
   std::set<ClientId> clients_;
+  std::optional<AgNumber> unlisted_;
   uint64_t reserved_blocks_ = 0;
 };
 

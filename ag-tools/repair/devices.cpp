@@ -87,16 +87,14 @@ bool adds_up(const AgEntry& entry, AgNumber number) {
 Status read_ag_list(Repair& repair, mds::AgList& list) {
   const auto header = list.header();
   std::set<AgNumber> labelled;
-  if (!header) {
-    repair.mended("{}; its entries took its place", header.error().text());
-    for (const Member& member : look_around(repair, "")) labelled.insert(member.label.ag);
-  }
+  if (!header) repair.mended("{}; its entries took its place", header.error().text());
+  for (const Member& member : look_around(repair, "")) labelled.insert(member.label.ag);
   for (uint32_t slot = 0; slot < kMostAgs; ++slot) {
     const AgNumber number{slot};
     const auto entry = list.entry(number);
     if (entry && adds_up(*entry, number)) {
       repair.ags.push_back(mds::description_of(*entry));
-    } else if (header ? header->used_slots.test(slot) : labelled.contains(number)) {
+    } else if (labelled.contains(number) || (header && header->used_slots.test(slot))) {
       repair.ags.push_back(TRY(describe_from_labels(repair, number)));
       repair.mended("the entry of AG {}, from the labels of its devices", slot);
     }
@@ -131,7 +129,6 @@ Status mend_members(Repair& repair, const AgDescription& ag) {
 
 }  // namespace
 
-// A live owner stops as soon as it finds the block damaged.
 Status mend_owner_block(Repair& repair, BlockDevice& device, const Label& label, uint64_t beat) {
   const auto owner = read_owner(device, label);
   if (owner) return {};
@@ -157,8 +154,8 @@ Status open_store(Repair& repair, BlockDevice& device) {
   }
   repair.store = TRY(mds::Store::open(repair.world.loop, device, label, Access::kWrite,
                                       mds::Store::kDefaultCachePages));
+  if (repair.store->drop_unsound_pages()) repair.has_changed_files = true;
   return transact(*repair.store, [&](mds::Transaction& transaction) -> Status {
-    // The journal's changes do not fit a superblock that was restored. Its counts are redone.
     const MasterSuperblock master = transaction.master().value_or(geometry);
     if (master.state == MountState::kUnderRepair) repair.has_changed_files = true;
     auto& mended = *transaction.create<MasterSuperblock>(label.at(kSuperblockAddress)) = geometry;

@@ -8,9 +8,25 @@
 namespace sanfs::tools {
 namespace {
 
+// Without its owner block, a server can be neither watched nor fenced.
+Status require_known_owner(Repair& repair, BlockDevice& device) {
+  if (repair.options.owner.is_alone || read_owner(device, repair.label)) return {};
+  const auto state = [&]() -> Result<MountState> {
+    const auto store = TRY(mds::Store::open(repair.world.loop, device, repair.label, Access::kRead,
+                                            mds::Store::kDefaultCachePages));
+    return TRY(TRY(store->begin()).master()).state.get();
+  }();
+  if (state.value_or(MountState::kMounted) != MountState::kMounted) return {};
+  return fail(
+      EBUSY,
+      "{} no longer says which server has it; once you are sure that none is left, pass --force",
+      device.name());
+}
+
 Status mend_metadata_device(Repair& repair, BlockDevice& device) {
   const auto& say = repair.options.say;
   say("pass 1 of 5: superblocks, the journal and the AG list");
+  TRY(require_known_owner(repair, device));
   TRY(mend_owner_block(repair, device, repair.label));
   const auto heartbeat =
       TRY(mds::Heartbeat::start(repair.world, device, repair.label, repair.options.owner));

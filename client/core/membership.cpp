@@ -135,6 +135,7 @@ void Membership::begin_anew(const wire::Hello::Reply& welcome) {
     Status joined = member_.on_welcome(welcome, earlier_id_);
     if (!uplink_.health()) return;
     uplink_.end_joining();
+    member_.on_joined();
     if (first_outcome_ && !joined) log::error("{}", joined.error().text());
     if (!first_outcome_) first_outcome_ = std::move(joined);
     changed_.notify_all();

@@ -21,6 +21,8 @@ class Membership {
     // Attaches a new client. `earlier` is the id that it was evicted under.
     virtual Status on_welcome(const wire::Hello::Reply& welcome,
                               std::optional<ClientId> earlier) = 0;
+    // The calls that were waiting for that have been sent.
+    virtual void on_joined() = 0;
     // Connects the uplink and sends what the server lacks, without waiting.
     virtual void on_resume(const wire::Durable& durable, Channel& channel) = 0;
     virtual void on_lapse() = 0;

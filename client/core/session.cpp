@@ -149,13 +149,16 @@ void Session::on_lapse() {
 }
 
 void Session::on_eviction(const Error& why) {
-  if (has_unsaved_changes()) write_behind.note_loss();
+  const bool has_lost = has_unsaved_changes();
+  if (has_lost) write_behind.note_loss();
   std::set<InodeNumber> harmed = changes.files_in_steps();
   harmed.merge(locks.forget_all());
   inodes.for_each([&](Inode& inode) {
     if (inode.data && (inode.data->has_changes() || inode.last_logged > changes.last_durable() ||
                        harmed.contains(inode.number))) {
       inode.data->note_eviction(why);
+    } else if (inode.data && has_lost && inode.writing_handles > 0) {
+      inode.data->note_loss(why);  // Its next fsync would have covered what was lost elsewhere.
     }
   });
   leases.abandon_all();

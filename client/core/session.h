@@ -46,6 +46,7 @@ class Session final : Membership::Member {
 
   Status on_notice(const Frame& frame) override;
   Status on_welcome(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier) override;
+  void on_joined() override { locks.cancel_again(); }
   void on_resume(const wire::Durable& durable, Channel& channel) override;
   void on_lapse() override;
   void on_eviction(const Error& why) override;

@@ -41,7 +41,7 @@ Status AgSet::rescan() {
   if (!found.empty() || !is_attached_) TRY(attach(found));
   while (!found.empty()) {
     auto ag = found.extract(found.begin());
-    Status taken = register_on(ag.mapped(), std::nullopt);
+    Status taken = register_on(ag.mapped());
     if (taken) taken = ag.mapped().device->claim(client_);
     if (taken) ags_.insert(std::move(ag));
     if (outcome) outcome = std::move(taken);
@@ -72,10 +72,10 @@ Status AgSet::attach(const std::map<AgNumber, Ag>& found) {
   return {};
 }
 
-Status AgSet::register_on(const Ag& ag, std::optional<ClientId> suspect) {
+Status AgSet::register_on(const Ag& ag) {
   for (size_t index = 0; index < ag.description.members.size(); ++index) {
     BlockDevice& member = *ag.device->members()[index].device;
-    if (!ag.description.members[index].is_reserved || TRY(register_host(member, suspect))) continue;
+    if (!ag.description.members[index].is_reserved || TRY(register_host(member))) continue;
     return fail(EACCES,
                 "the server has reserved {}, and this mount cannot register on it; "
                 "mount as root, on the whole device",
@@ -86,12 +86,26 @@ Status AgSet::register_on(const Ag& ag, std::optional<ClientId> suspect) {
 
 // A key is not preempted for a client while another in good standing shares it. So if we still have
 // our lease, this host was fenced for a server, and that is the only program that must end first.
-Status AgSet::register_again(const Ag& ag) {
-  while (true) {
-    TRY(server_.await_renewal());
-    Status registered = register_on(ag, kOwnerClaim);
-    if (registered || registered.error().code != EBUSY) return registered;
+Status AgSet::register_again(Ag& ag) {
+  for (const LinearDevice::Member& member : ag.device->members()) {
+    Reservations* reservations = member.device->reservations();
+    while (reservations != nullptr && !reservations->is_registered().value_or(true)) {
+      // A write that was begun under an older lease must not slip in behind the new key.
+      operation_ended_.wait([&] { return !ag.is_registering; });
+      ag.is_registering = true;
+      const absl::Cleanup done = [&] {
+        ag.is_registering = false;
+        operation_ended_.notify_all();
+      };
+      operation_ended_.wait([&] { return ag.in_flight == 0; });
+      if (reservations->is_registered().value_or(true)) break;
+      TRY(open_);
+      TRY(server_.await_renewal());
+      const auto registered = register_host(*member.device, kOwnerClaim);
+      if (!registered && registered.error().code != EBUSY) return fail(registered.error());
+    }
   }
+  return {};
 }
 
 void AgSet::mend() {
@@ -103,7 +117,7 @@ void AgSet::mend() {
   }
   // A failure is met again by the next write.
   std::ignore = for_each_at_once(world_.loop, reserved, [&](AgNumber number) {
-    return with_ag(number, [&](Ag& ag) { return register_again(ag); });
+    return keep_open(number, [&](Ag& ag) { return register_again(ag); });
   });
 }
 
@@ -112,7 +126,7 @@ AgNumber AgSet::nth(size_t index) const {
   return std::next(ags_.begin(), static_cast<ptrdiff_t>(index % ags_.size()))->first;
 }
 
-Status AgSet::with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation) {
+Status AgSet::keep_open(AgNumber number, absl::FunctionRef<Status(Ag&)> work) {
   const Status scanned = ags_.contains(number) ? Status() : rescan();
   TRY(open_);
   const auto ag = ags_.find(number);
@@ -125,14 +139,29 @@ Status AgSet::with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation)
     --operations_;
     operation_ended_.notify_all();
   };
-  TRY(server_.await_same_lease());
-  Status status = operation(ag->second);
-  if (status || status.error().code != EBADE) return status;
-  // The device refused the command whole, so it is safe to give it again.
-  TRY(register_again(ag->second));
-  TRY(server_.await_same_lease());
-  status = operation(ag->second);
-  return status ? status : fail(EIO, "{}", status.error().text());
+  return work(ag->second);
+}
+
+Status AgSet::attempt(Ag& ag, absl::FunctionRef<Status(Ag&)> operation) {
+  do {
+    operation_ended_.wait([&] { return !ag.is_registering; });
+    TRY(server_.await_same_lease());
+  } while (ag.is_registering);
+  ++ag.in_flight;
+  Status status = operation(ag);
+  if (--ag.in_flight == 0 && ag.is_registering) operation_ended_.notify_all();
+  return status;
+}
+
+Status AgSet::with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation) {
+  return keep_open(number, [&](Ag& ag) -> Status {
+    Status status = attempt(ag, operation);
+    if (status || status.error().code != EBADE) return status;
+    // The device refused the command whole, so it is safe to give it again.
+    TRY(register_again(ag));
+    status = attempt(ag, operation);
+    return status ? status : fail(EIO, "{}", status.error().text());
+  });
 }
 
 // If the lease has lapsed meanwhile, the blocks may have been another file's by then.

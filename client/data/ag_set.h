@@ -53,12 +53,16 @@ class AgSet {
     uint64_t writes_flushed = 0;
     Status flush_health;
     Mutex flushing{1};
+    size_t in_flight = 0;
+    bool is_registering = false;
   };
 
+  Status keep_open(AgNumber number, absl::FunctionRef<Status(Ag&)> work);
   Status with_ag(AgNumber number, absl::FunctionRef<Status(Ag&)> operation);
   Status attach(const std::map<AgNumber, Ag>& found);
-  static Status register_on(const Ag& ag, std::optional<ClientId> suspect);
-  Status register_again(const Ag& ag);
+  Status attempt(Ag& ag, absl::FunctionRef<Status(Ag&)> operation);
+  static Status register_on(const Ag& ag);
+  Status register_again(Ag& ag);
   void mend();
 
   World& world_;

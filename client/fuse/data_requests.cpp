@@ -78,6 +78,7 @@ Result<ByteRange> write_without_privileges(fuse_req_t request, Context& context,
   uint32_t bits = 0;
   {
     const auto use = TRY(file.prepare(write));
+    TRY(context.waiters.require_caller());  // Others may have used the file since it died.
     if (clears_bits) bits = bits_to_clear(request, inode);
     const bool may_be_capable = !inode.extended || inode.extended->contains(kCapabilitiesName);
     if (bits == 0 && !may_be_capable) return file.write(use, write);

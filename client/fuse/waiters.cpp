@@ -28,8 +28,12 @@ std::optional<uint64_t> pending_signals(uint32_t thread) {
 
 Waiters::Entry::Entry(Waiters& owner, const fuse_in_header& request, fuse_ino_t other)
     : owner_(owner),
-      waiter_(owner.waiters_.insert(owner.waiters_.end(),
-                                    {request.unique, request.pid, {request.nodeid, other}})) {}
+      waiter_(owner.waiters_.insert(
+          owner.waiters_.end(),
+          {request.unique,
+           request.pid,
+           {request.nodeid, other},
+           request.opcode == FUSE_WRITE || request.opcode == FUSE_COPY_FILE_RANGE})) {}
 
 Waiters::Entry::~Entry() {
   if (waiter_->is_released) {
@@ -40,10 +44,11 @@ Waiters::Entry::~Entry() {
 }
 
 // Of a process that we cannot see, any signal counts as one to stop.
-bool Waiters::wants_to_leave(uint32_t thread) const {
+bool Waiters::wants_to_leave(const Waiter& waiter) const {
   constexpr uint64_t kToStop = bit_of(SIGINT) | bit_of(SIGTERM) | bit_of(SIGHUP) | bit_of(SIGQUIT);
-  const uint64_t pending = pending_signals(thread).value_or(kToStop);
-  return (pending & bit_of(SIGKILL)) != 0 || ((pending & kToStop) != 0 && !server_.is_connected());
+  const uint64_t pending = pending_signals(waiter.thread).value_or(kToStop);
+  return (pending & bit_of(SIGKILL)) != 0 ||
+         ((pending & kToStop) != 0 && !server_.is_connected() && !waiter.writes);
 }
 
 void Waiters::on_interrupt(uint64_t unique) {
@@ -52,7 +57,7 @@ void Waiters::on_interrupt(uint64_t unique) {
       loop_.sleep(kWatchInterval);
       const auto waiter = std::ranges::find(waiters_, unique, &Waiter::unique);
       if (waiter == waiters_.end() || waiter->is_released) return;
-      if (!wants_to_leave(waiter->thread)) continue;
+      if (!wants_to_leave(*waiter)) continue;
       // Past libfuse, whose own reply the kernel will then refuse.
       const fuse_out_header reply{sizeof(reply), -EINTR, unique};
       waiter->is_released = ::write(fuse_session_fd(kernel_), &reply, sizeof(reply)) > 0;
@@ -60,6 +65,12 @@ void Waiters::on_interrupt(uint64_t unique) {
       return;
     }
   });
+}
+
+Status Waiters::require_caller() const {
+  if (released_ == 0) return {};
+  const auto own = std::ranges::find(waiters_, &this_fiber(), &Waiter::fiber);
+  return own != waiters_.end() && own->is_released ? fail(EINTR) : Status();
 }
 
 bool Waiters::is_using(fuse_ino_t inode) const {

@@ -5,7 +5,8 @@
 // The kernel reports the first signal of any kind, and then holds the process until we answer, even
 // against SIGKILL. EINTR for a SIGCHLD or a timer would fail jobs that a local disk does not. So a
 // process is released only if it is dying, or has been told to stop while the server is away. The
-// request itself goes on, and may still take effect.
+// request itself goes on, and may still take effect, so a write, which must not happen twice, is
+// released only for the dying.
 
 #include <list>
 
@@ -19,6 +20,8 @@ class Waiters {
     uint64_t unique = 0;
     uint32_t thread = 0;
     std::array<fuse_ino_t, 2> inodes{};
+    bool writes = false;
+    const Fiber* fiber = &this_fiber();
     bool is_released = false;
   };
 
@@ -40,13 +43,15 @@ class Waiters {
       : loop_(loop), server_(server), kernel_(kernel), watchers_(loop) {}
 
   void on_interrupt(uint64_t unique);
+  // EINTR if the request that this fiber serves has been released.
+  [[nodiscard]] Status require_caller() const;
 
   // The kernel takes a released request for done, so it may drop what that is still using.
   [[nodiscard]] bool is_using(fuse_ino_t inode) const;
   void outlast(fuse_ino_t inode);
 
  private:
-  [[nodiscard]] bool wants_to_leave(uint32_t thread) const;
+  [[nodiscard]] bool wants_to_leave(const Waiter& waiter) const;
 
   Loop& loop_;
   const Uplink& server_;

@@ -121,7 +121,8 @@ static_assert(sizeof(ExtentRecord) == 30);
 
 // The side trees.
 
-// The inode index holds an EntryPlace. The tree of unfinished inodes holds only keys.
+// The inode index holds an EntryPlace. The tree of unfinished inodes holds nothing, or one byte
+// while the inode is being truncated.
 struct InodeKey {
   Big<InodeNumber> inode;
 };

@@ -31,7 +31,6 @@ class Reservations {
   // These need this host to be registered. A key that is not there is not an error.
   virtual Status reserve() = 0;
   virtual Status preempt(uint64_t key) = 0;
-  virtual Status clear() = 0;
 };
 
 // An array of blocks. Memory is aligned to a block and a whole number of blocks long.

@@ -51,8 +51,6 @@ class KernelReservations final : public Reservations {
     return was_absent ? Status() : done;
   }
 
-  Status clear() override { return issue("release", IOC_PR_CLEAR, pr_clear{key_}); }
-
  private:
   template <class Request>
   Status issue(std::string_view verb, unsigned long command, const Request& request) {

@@ -72,7 +72,10 @@ Status Clients::resume(const Presence& presence, Outbox& outbox) {
     }
     return client == nullptr || client->outbox == nullptr;
   });
-  if (client == nullptr) return fail(ESTALE, "client {} has been evicted", raw(presence.client));
+  if (client == nullptr) {
+    TRY(filesystem_.heartbeat().beat());  // Only the owner of the devices can say so.
+    return fail(ESTALE, "client {} has been evicted", raw(presence.client));
+  }
   client->outbox = &outbox;
   client->heard_at = loop_.now();
   if (client->lease >= lease_) return {};

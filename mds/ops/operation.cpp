@@ -214,13 +214,13 @@ Status Operation::unlink(Inode& inode, Inode& directory, const Entry& entry) {
 
 Status Operation::orphan(const Inode& inode) {
   orphans_.push_back(inode.number());
-  return Unfinished(transaction).add(inode.number());
+  return Unfinished(transaction).add_orphan(inode.number());
 }
 
 Status Operation::adopt(const Inode& inode) {
   TRY(call.services.filesystem.require_trimmed(inode.number()));
   adopted_.push_back(inode.number());
-  return Unfinished(transaction).remove(inode.number());
+  return Unfinished(transaction).remove_orphan(inode.number());
 }
 
 Status Operation::set_extended(Inode& inode, const ExtendedAttributes& extended) {

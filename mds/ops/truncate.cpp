@@ -10,7 +10,7 @@ Status truncate(Operation& operation, const wire::Truncate& request,
   file.attributes.size = request.size();
   file.attributes.modified = file.attributes.changed = operation.now;
   Unfinished unfinished(operation.transaction);
-  TRY(unfinished.add(file.number()));
+  TRY(unfinished.add_truncated(file.number()));
   size_t budget = Unfinished::kStepBudget;
   TRY(unfinished.trim_to_size(file, operation.call.ags(), budget));
   operation.tree.changed.push_back(file.number());

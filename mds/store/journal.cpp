@@ -111,6 +111,12 @@ Result<Journal::Mark> Journal::read_anchor() {
 }
 
 Status Journal::read_blocks(uint64_t position, std::span<Block> blocks) {
+  if (skips_bad_sectors_) {
+    for (Block& block : blocks) {
+      if (!device_.read(location_of(position++).block, block)) block = {};
+    }
+    return {};
+  }
   while (!blocks.empty()) {
     const size_t count = std::min(blocks.size(), ring_blocks_ - (position % ring_blocks_));
     TRY(device_.read(location_of(position).block, std::as_writable_bytes(blocks.first(count))));
@@ -176,6 +182,7 @@ Status Journal::check_anchors() {
 Status Journal::cut_at_damage() {
   if (!read_anchor()) return format();
   // Each batch that is well formed moves `durable_` on.
+  skips_bad_sectors_ = true;
   std::ignore = recover(check_changes);
   const std::vector<Block> zeros(kReadBlocks);
   for (uint64_t at = durable_.position, end = tail_.position + ring_blocks_; at < end;

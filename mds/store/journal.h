@@ -73,6 +73,7 @@ class Journal {
   Sequence last_sequence_ = 0;
   ByteVector pending_;
   Status health_;
+  bool skips_bad_sectors_ = false;
   Condition progress_;
   Chore writer_;
 };

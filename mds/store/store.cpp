@@ -70,6 +70,15 @@ void Store::detach(AgNumber ag) {
   cache_.erase_all_of(ag);
 }
 
+bool Store::drop_unsound_pages() {
+  const auto dirty = cache_.dirty();
+  for (const auto& [location, page] : dirty) {
+    if (!verify_block(page->bytes, header_of(page->bytes).magic, filesystem_, location))
+      cache_.erase(location);
+  }
+  return cache_.dirty().size() < dirty.size();
+}
+
 Result<PagePointer> Store::load(Location location) {
   if (PagePointer page = cache_.find(location)) return page;
   const auto device = devices_.find(location.ag);

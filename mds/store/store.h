@@ -46,6 +46,9 @@ class Store {
   void detach(AgNumber ag);
   // Forgets what the journal holds for AGs that are not attached.
   void drop_unreplayed() { unreplayed_.clear(); }
+  // For a repair. Where the journal's changes have not fitted a page, the device's version is used:
+  // it may be newer than a journal that was cut short. False if there was none.
+  bool drop_unsound_pages();
 
   // Transactions that are not urgent run in the order of these calls.
   Result<Transaction> begin(Urgency urgency = Urgency::kNormal);

@@ -8,7 +8,6 @@ namespace sanfs::mds {
 namespace {
 
 // Members are taken only by the one that has won the metadata device, so they need less.
-constexpr Duration kSilenceOnMetadata = 2500ms;
 constexpr Duration kSilenceOnMember = 1200ms;
 constexpr Duration kWatchInterval = 50ms;
 
@@ -32,7 +31,7 @@ bool has_ended(const OwnerBlock& owner, const Host& here, const BlockDevice& dev
 // The owner's latest block, if it beats.
 Result<std::optional<OwnerBlock>> watch(Loop& loop, BlockDevice& device, const Label& label,
                                         const OwnerBlock& first) {
-  const Duration silence = label.ag == kMetadataDevice ? kSilenceOnMetadata : kSilenceOnMember;
+  const Duration silence = label.ag == kMetadataDevice ? kSilenceOfTheDead : kSilenceOnMember;
   for (const Instant deadline = loop.now() + silence; loop.now() < deadline;) {
     if (first.claim_scope == device.claim_scope() && !device.claimed_by(kOwnerClaim)) break;
     loop.sleep(kWatchInterval);

@@ -12,6 +12,9 @@
 
 namespace sanfs::mds {
 
+// On the metadata device.
+inline constexpr Duration kSilenceOfTheDead = 2500ms;
+
 // Returns when that process, on that host, can write no more.
 using FenceCommand = std::function<Status(const Host&)>;
 
@@ -29,7 +32,8 @@ Result<std::optional<OwnerBlock>> find_live_owner(Loop& loop, BlockDevice& devic
 Status require_no_owner(Loop& loop, BlockDevice& device, const Label& label);
 Failure in_use(const BlockDevice& device, const OwnerBlock& owner);
 
-// Fences a silent owner, claims the device, and reserves it if it can.
+// Fences a silent owner, claims the device, and reserves it if it can. A reservation is never
+// given up, since someone may have been fenced by it.
 // Returns the block for the new owner to write. EBUSY, saying why, if the last one may still write.
 Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& label,
                              const Owner& owner);

@@ -7,6 +7,21 @@
 namespace sanfs::mds {
 namespace {
 
+// Each device of a takeover asks, and once is enough.
+FenceCommand once_for_each_host(FenceCommand command) {
+  struct Memory {
+    Mutex fencing;
+    std::set<std::pair<uint64_t, uint32_t>> fenced;
+  };
+  return [command = std::move(command),
+          memory = std::make_shared<Memory>()](const Host& host) -> Status {
+    const std::scoped_lock lock(memory->fencing);
+    if (!memory->fenced.contains({host.boot, host.process})) TRY(command(host));
+    memory->fenced.emplace(host.boot, host.process);
+    return {};
+  };
+}
+
 Result<std::vector<AgExtent>> find_used_extents(Transaction& transaction, AgNumber ag) {
   std::vector<AgExtent> used;
   const auto note = [&](AgExtent extent) {
@@ -42,12 +57,14 @@ Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
                                                      std::unique_ptr<BlockDevice> device,
                                                      const Options& options) {
   const Label label = TRY(read_metadata_label(*device, Access::kWrite));
+  Owner owner = options.owner;
+  if (owner.fence) owner.fence = once_for_each_host(std::move(owner.fence));
   std::unique_ptr<Filesystem> self(new Filesystem);
   self->device_ = std::move(device);
-  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, options.owner));
+  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, owner));
   self->store_ =
       TRY(Store::open(world.loop, *self->device_, label, Access::kWrite, options.cache_pages));
-  self->ags_ = std::make_unique<AgTable>(world, *self->store_, options.owner);
+  self->ags_ = std::make_unique<AgTable>(world, *self->store_, owner);
   self->heartbeat_->on_beat([&store = *self->store_](const Status& beat) {
     if (!beat) store.abandon(beat.error());
   });
@@ -97,23 +114,21 @@ Result<InodeNumber> Filesystem::take_numbers(uint64_t count) {
 }
 
 bool Filesystem::finish_trimming(InodeNumber number) {
-  bool has_freed = false;
+  bool was_unfinished = false;
   const auto step = [&](Transaction& transaction) -> Result<bool> {
-    if (!TRY(Unfinished(transaction).contains(number))) return true;
+    if (!TRY(Unfinished(transaction).is_truncated(number))) return true;
+    was_unfinished = true;
     Inode inode = TRY(DirectoryTree(transaction).load(number));
     size_t budget = Unfinished::kStepBudget;
-    const uint64_t blocks = inode.attributes.blocks;
-    Result<bool> trimmed = Unfinished(transaction).trim_to_size(inode, *ags_, budget);
-    has_freed = has_freed || inode.attributes.blocks != blocks;
-    return trimmed;
+    return Unfinished(transaction).trim_to_size(inode, *ags_, budget);
   };
   Result<bool> done = false;
   while (done && !*done) done = transact(*store_, step);
   untrimmed_.erase(number);
-  if (done) return has_freed;
+  if (done) return was_unfinished;
   log::error("cannot finish truncating inode {}: {}", raw(number), done.error().text());
   untrimmed_.insert(number);
-  return has_freed;
+  return was_unfinished;
 }
 
 Status Filesystem::require_trimmed(InodeNumber number) const {
@@ -134,19 +149,7 @@ Status Filesystem::close() {
   TRY(set_state(MountState::kClean));
   TRY(store_->checkpoint());
   TRY(heartbeat_->stop());
-  return release_devices();
-}
-
-// Reservations stay while any client is recorded, since one may have been fenced by them.
-Status Filesystem::release_devices() {
-  Transaction transaction = TRY(store_->begin());
-  if (TRY(metadata_tree<ClientKey>(transaction, MetadataTree::kClients).first()).valid()) return {};
-  for (const auto& [number, ag] : ags_->all()) {
-    for (size_t member = 0; member < ag.heartbeats.size() && ag.online(); ++member) {
-      if (Reservations* reserved = ags_->reservations(number, member)) TRY(reserved->clear());
-    }
-  }
-  return heartbeat_->has_reserved() ? device_->reservations()->clear() : Status();
+  return {};
 }
 
 }  // namespace sanfs::mds

@@ -40,7 +40,6 @@ class Filesystem {
 
   Status recover();
   Status set_state(MountState state);
-  Status release_devices();
 
   std::unique_ptr<BlockDevice> device_;
   std::unique_ptr<Heartbeat> heartbeat_;

@@ -2,6 +2,19 @@
 
 namespace sanfs::mds {
 
+Status Unfinished::add_orphan(InodeNumber inode) {
+  return TRY(is_truncated(inode)) ? Status() : tree_.put({inode});
+}
+
+Status Unfinished::remove_orphan(InodeNumber inode) {
+  return TRY(is_truncated(inode)) ? Status() : tree_.erase({inode});
+}
+
+Result<bool> Unfinished::is_truncated(InodeNumber inode) {
+  const Cursor cursor = TRY(tree_.find({inode}));
+  return cursor.valid() && !cursor.value().empty();
+}
+
 Result<std::vector<InodeNumber>> Unfinished::all() {
   std::vector<InodeNumber> numbers;
   Cursor cursor = TRY(tree_.first());
@@ -17,7 +30,9 @@ Result<bool> Unfinished::trim_to_size(Inode& inode, const AgTable& ags, size_t& 
   const auto beyond = ByteRange::from(FileOffset(inode.attributes.size));
   const bool done = TRY(Layout(transaction_, inode).free(beyond, allocator, budget));
   TRY(DirectoryTree(transaction_).save(inode));
-  if (done && inode.attributes.link_count > 0) TRY(remove(inode.number()));
+  if (done)
+    TRY(inode.attributes.link_count > 0 ? tree_.erase({inode.number()})
+                                        : tree_.put({inode.number()}));
   return done;
 }
 
@@ -30,7 +45,7 @@ Result<bool> Unfinished::destroy(InodeNumber number, const AgTable& ags, size_t&
   }
   --budget;
   TRY(directories.destroy(inode));
-  TRY(remove(number));
+  TRY(tree_.erase({number}));
   return true;
 }
 

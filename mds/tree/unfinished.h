@@ -16,9 +16,11 @@ class Unfinished {
       : transaction_(transaction),
         tree_(metadata_tree<InodeKey>(transaction, MetadataTree::kUnfinished)) {}
 
-  Status add(InodeNumber inode) { return tree_.put({inode}); }
-  Status remove(InodeNumber inode) { return tree_.erase({inode}); }
-  Result<bool> contains(InodeNumber inode) { return TRY(tree_.find({inode})).valid(); }
+  Status add_orphan(InodeNumber inode);
+  Status remove_orphan(InodeNumber inode);
+  // An orphan may have blocks past its size by right, so these are marked.
+  Status add_truncated(InodeNumber inode) { return tree_.put({inode}, packed_bytes(uint8_t{1})); }
+  Result<bool> is_truncated(InodeNumber inode);
   Result<std::vector<InodeNumber>> all();
 
   // Each does what `budget` allows for a listed inode, and returns true when it has finished.

@@ -166,5 +166,21 @@ TEST(Repair, CanBeCutShortAtAnyFlushAndRunAgain) {
   });
 }
 
+TEST(Repair, KeepsTheFilesOfAnAgThatIsNeitherListedNorInSight) {
+  Cluster::run({.ags = 1}, [](Cluster& cluster) {
+    const Contents contents = store_sample_tree(cluster, 5);
+    const BlockAddress list = must(cluster.open())->store().geometry().ag_list;
+    cluster.stop();
+    for (const uint64_t block : {0, 1}) spoil(cluster, "meta", list.value + block);
+    auto away = cluster.disks.extract("ag0-0");
+    Process fsck(cluster);
+    EXPECT_EQ(
+        code_of(tools::repair_filesystem(fsck.world, "meta", {.say = [](const std::string&) {}})),
+        ENODEV);
+    cluster.disks.insert(std::move(away));
+    EXPECT_EQ(repair_and_count(cluster, contents).second, 0);
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

@@ -98,5 +98,18 @@ TEST(Reconnect, AnEvictedClientThatRunsGivesUpItsLocksAtOnceAndGoesOn) {
   });
 }
 
+TEST(Reconnect, ARemovedFileKeepsWhatWasAllocatedPastItsEnd) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.make("file"));
+    const auto file = must(client.open("file"));
+    must(client.remove("file"));
+    must(file->reshape(ByteRange::of({}, kMiB), {.allocates = true}));
+    restart(cluster);
+    must(write(*file, 0, std::string(kMiB, 'x')));
+    must(file->sync());
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

@@ -178,5 +178,28 @@ TEST(Fencing, AStandbyThatCannotFenceSaysWhyAndWaits) {
   });
 }
 
+TEST(Fencing, ClientsLeaveAServerWhoseDisksHangForItsStandby) {
+  Cluster::run({.has_reservations = true}, [](Cluster& cluster) {
+    Client& client = cluster.add_client(2);
+    cluster.start_standby(1, 1);
+    must(client.make("file"));
+    const auto file = must(client.open("file"));
+    cluster.fate_of_server(0).hang_disks();
+    must(write(*file, 0, "bytes"));
+    must(file->sync());
+    std::ignore = cluster.end_server(0);
+  });
+}
+
+TEST(Fencing, AFenceOutlastsACleanStop) {
+  Cluster::run({.has_reservations = true}, [](Cluster& cluster) {
+    Sleeper(cluster).die(cluster);
+    cluster.loop.sleep(30s);
+    cluster.stop();
+    Process zombie(cluster, 1);
+    EXPECT_EQ(code_of(must(zombie.port.open("ag0-0", Access::kWrite))->flush()), EBADE);
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

@@ -4,7 +4,8 @@ namespace sanfs::test {
 namespace {
 
 constexpr uint64_t kHosts = 4;
-constexpr Duration kPastTheLease = 25s;
+constexpr Duration kShortLease = 4s;
+constexpr Duration kPastTheLease = 6s;
 
 Cluster::Shape shape_with_reservations(uint64_t seed) {
   Cluster::Shape shape = hostile_shape(seed);
@@ -97,7 +98,9 @@ TEST_P(Outages, NoCallFailsAndNothingIsLostOrDoubled) {
 
 // The victim dies, or is silent for too long and comes back, perhaps while the server restarts too.
 TEST_P(Outages, ALostClientKeepsWhatItSyncedAndHarmsNoOther) {
-  Cluster::run(shape_with_reservations(GetParam()), [](Cluster& cluster) {
+  Cluster::Shape shape = shape_with_reservations(GetParam());
+  shape.server.lease = kShortLease;
+  Cluster::run(shape, [](Cluster& cluster) {
     SeededRandom& random = cluster.random;
     Jobs others(cluster);
     others.start(others.add_clients(kHosts));
@@ -121,12 +124,14 @@ TEST_P(Outages, ALostClientKeepsWhatItSyncedAndHarmsNoOther) {
       }
       cluster.loop.sleep(kPastTheLease);
       others.await_steps(20);
+      own.is_evicted = true;
       victim->fate().freeze(false);
       victim->fate().isolate(false);
       working.join();
+      std::ignore = (*victim)->write_behind.sync_all();  // Its last call may have come late.
       own.check_after_crash(dies ? cluster.add_client() : *victim);
+      if (!dies) std::ignore = (*victim)->leave();
       cluster.end_client(*victim);
-      cluster.loop.sleep(kPastTheLease);
     }
     others.stop();
     others.check_exactly(cluster.add_client());

@@ -58,6 +58,7 @@ Status Workload::step(std::span<Client* const> clients) {
     const auto [path, contents] = *random_.pick(names_.back());
     if (held_.size() == kMostHeldFiles) held_.erase(random_.pick(held_));
     held_.push_back({TRY(client.open(path)), &client, contents});
+    if (is_evicted) return fail(EIO);
   }
   return use_file(*random_.pick(held_));
 }
@@ -71,6 +72,11 @@ Status Workload::turn_to(Client& client) {
   return {};
 }
 
+void Workload::change_model(std::function<void(Names&)> change) {
+  change(names_.emplace_back(Names(names_.back())));
+  last_change_ = std::move(change);
+}
+
 // The model changes first, since a crash may come between the change and its answer.
 Status Workload::change_names(Client& client) {
   TRY(turn_to(client));
@@ -80,26 +86,31 @@ Status Workload::change_names(Client& client) {
   if (!now.contains(path)) {
     const auto absent = client.find(path);
     if (code_of(absent) == EIO) return fail(absent.error());
+    if (is_evicted) return fail(EIO);
     EXPECT_EQ(code_of(absent), ENOENT) << path;
-    next_names()[path] = std::make_shared<Contents>(1);
+    change_model([path](Names& names) { names.emplace(path, std::make_shared<Contents>(1)); });
     TRY(client.make(path));
     return {};
   }
   if (random_.one_in(3)) {
-    next_names().erase(path);
+    change_model([path](Names& names) { names.erase(path); });
     return client.remove(path);
   }
   if (!now.contains(other) && random_.one_in(3)) {
-    next_names()[other] = now.at(path);
+    change_model([path, other](Names& names) {
+      if (names.contains(path)) names.emplace(other, names.at(path));
+    });
     return client.link(path, other);
   }
   if (random_.one_in(3) || (now.contains(other) && now.at(other) == now.at(path))) {
     const auto listed = TRY(own_paths(client));
+    if (is_evicted) return fail(EIO);
     EXPECT_EQ(listed, keys_of(now));
     return {};
   }
-  next_names()[other] = now.at(path);
-  names_.back().erase(path);
+  change_model([path, other](Names& names) {
+    if (const auto moved = names.extract(path)) names[other] = moved.mapped();
+  });
   return client.rename(path, other);
 }
 
@@ -117,6 +128,7 @@ Status Workload::use_file(Handle& handle) {
   }
   const std::string_view expected = history.back();
   const uint64_t size = TRY(properties.attributes(handle.file->inode())).size;
+  TRY(handle.file->check_losses());
   EXPECT_EQ(size, expected.size());
   // Several in a row, to start the read-ahead.
   size_t offset = random_.below(expected.size() + 1);
@@ -189,15 +201,33 @@ Result<std::set<std::string>> Workload::own_paths(Client& client) const {
   return paths;
 }
 
+std::string Workload::describe(const std::map<std::string, std::string>& found) const {
+  std::string text = "found";
+  for (const auto& [path, bytes] : found) text += fmt::format(" {}:{}", path, bytes.size());
+  for (const Names& names : names_) {
+    text += "\nnot";
+    for (const auto& [path, history] : names) {
+      const bool fits = found.contains(path) && could_remain(found.at(path), *history);
+      text += fmt::format(" {}{}", fits ? "" : "!", path);
+      for (const std::string& version : *history) text += fmt::format(":{}", version.size());
+    }
+  }
+  return text;
+}
+
 void Workload::check_after_crash(Client& client) {
   std::map<std::string, std::string> found;
   for (const std::string& path : must(own_paths(client))) found[path] = must(client.read_all(path));
+  if (std::exchange(is_evicted, false) && last_change_) {
+    for (Names names : auto(names_)) last_change_(names_.emplace_back(std::move(names)));
+  }
+  last_change_ = nullptr;
   const auto explains = [&](const Names& names) {
     return keys_of(names) == keys_of(found) && std::ranges::all_of(names, [&](const auto& name) {
              return could_remain(found.at(name.first), *name.second);
            });
   };
-  EXPECT_TRUE(std::ranges::any_of(names_, explains)) << "the files of " << prefix_;
+  EXPECT_TRUE(std::ranges::any_of(names_, explains)) << describe(found);
 
   Names survivors;
   std::map<InodeNumber, std::shared_ptr<Contents>> files;

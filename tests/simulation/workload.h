@@ -25,6 +25,7 @@ class Workload {
     last_client_ = nullptr;
   }
   bool expects_crash = false;
+  bool is_evicted = false;  // Then its last call may go on from a state that has lost changes.
 
   // Holds what is there against what a crash may have left, and goes on from it.
   void check_after_crash(Client& client);
@@ -42,7 +43,7 @@ class Workload {
   };
 
   std::string random_path();
-  Names& next_names() { return names_.emplace_back(Names(names_.back())); }
+  void change_model(std::function<void(Names&)> change);
   Status turn_to(Client& client);
   Status change_names(Client& client);
   Status use_file(Handle& handle);
@@ -50,6 +51,7 @@ class Workload {
   Status reshape_somewhere(Handle& handle);
   Status check_holes(Handle& handle);
   Status sync(Handle& handle);
+  [[nodiscard]] std::string describe(const std::map<std::string, std::string>& found) const;
   Result<std::set<std::string>> own_paths(Client& client) const;
 
   SeededRandom& random_;
@@ -57,6 +59,7 @@ class Workload {
   unsigned offset_bits_;
   unsigned length_bits_;
   std::vector<Names> names_{1};
+  std::function<void(Names&)> last_change_;
   std::list<Handle> held_;
   Client* last_client_ = nullptr;
 };

@@ -119,12 +119,6 @@ class DiskPort::Device final : public BlockDevice, Reservations {
   Status preempt(uint64_t other) override {
     return as_registrant([&] { disk_.keys.erase(other); });
   }
-  Status clear() override {
-    return as_registrant([&] {
-      disk_.keys.clear();
-      disk_.is_reserved = false;
-    });
-  }
   Status as_registrant(absl::FunctionRef<void()> change) {
     if (!TRY(is_registered())) return fail(EBADE);
     change();
@@ -135,7 +129,7 @@ class DiskPort::Device final : public BlockDevice, Reservations {
 
   Status pause() {
     port_.loop_.sleep(1us * port_.random_.any_scale(12));
-    port_.fate_.wait_for_thaw();
+    port_.fate_.wait_for_disks();
     if (port_.fate_.is_dead() || disk_.broken) return fail(EIO, "{} does not answer", name_);
     return {};
   }

@@ -85,13 +85,24 @@ def evicted(cluster):
             if client["state"] == "evicted"]
 
 
-def test_a_frozen_client_blocks_only_what_it_could_write(new_cluster):
-    cluster = new_cluster.up("--lease", 4)
-    (cluster.b / "other").write_text("other")
-    file = os.open(cluster.a / "file", os.O_WRONLY | os.O_CREAT)
+def write_and_lose(path, written, woken):
+    file = os.open(path, os.O_WRONLY | os.O_CREAT)
     os.write(file, b"a" * 4 * MIB)
     os.fsync(file)
     os.pwrite(file, b"pending", 5)
+    written.set()
+    woken.wait(60)
+    with pytest.raises(OSError, match="Input/output error"):
+        os.fsync(file)
+
+
+def test_a_frozen_client_blocks_only_what_it_could_write(new_cluster):
+    cluster = new_cluster.up("--lease", 4)
+    (cluster.b / "other").write_text("other")
+    # In a process of its own, or each of our children would wait to close the file.
+    written, woken = multiprocessing.Event(), multiprocessing.Event()
+    writer = start(write_and_lose, cluster.a / "file", written, woken)
+    written.wait()
     with cluster.frozen("mnt0"):
         assert wait_until(lambda: evicted(cluster))[0]["blocked_paths"] == ["/file"]
         status = run("sanfs-local", "admin", cluster.folder, "status").stdout
@@ -101,10 +112,8 @@ def test_a_frozen_client_blocks_only_what_it_could_write(new_cluster):
         (cluster.b / "other").write_text("still works")
         (cluster.b / "file").unlink()
         assert cluster.admin("df")["data"]["used_bytes"] >= 4 * MIB
-    with pytest.raises(OSError, match="Input/output error"):
-        os.fsync(file)
-    with pytest.raises(OSError, match="Input/output error"):
-        os.close(file)
+    woken.set()
+    finish(writer)
     assert (cluster.a / "other").read_text() == "still works"
     wait_until(lambda: cluster.admin("df")["data"]["used_bytes"] == 0)
 
