@@ -8,6 +8,8 @@ namespace {
 // A client whose leases on a file are in more pieces than this gives them all up.
 constexpr size_t kMostRanges = 256;
 constexpr int kLeasesPerReclaim = 1024;
+// Of a file that no one has open.
+constexpr size_t kPinsOfCacheAndOurs = 2;
 
 constexpr Duration kContendedTime = 100ms;
 
@@ -105,8 +107,7 @@ void Leases::on_recall(const wire::Recall& recall) {
 
 // The kernel keeps a file that no one uses for as long as it has its name.
 void Leases::coax_upper_cache(Inode& inode) {
-  constexpr size_t kPinsOfCacheAndRecall = 2;
-  if (upper_cache_ == nullptr || !inode.data || inode.pins != kPinsOfCacheAndRecall) return;
+  if (upper_cache_ == nullptr || !inode.data || inode.pins != kPinsOfCacheAndOurs) return;
   UpperCache& cache = *upper_cache_;
   give_up(inode, {Lease::kKept, kReadingAll});
   cache.catch_up();
@@ -190,6 +191,10 @@ void Leases::abandon_all() {
       drain(*inode, kWritingAll);
       inode->data->settle();
       inode->data->overwrite_after(0);
+      // One that is open will be leased again, and its stale name would then keep it for good.
+      if (upper_cache_ != nullptr && inode->pins > kPinsOfCacheAndOurs) {
+        upper_cache_->drop_metadata(*inode, Lease::kNone);
+      }
     }
     inodes_.reduce(*inode, {Lease::kNone, kWritingAll});
     inode->last_logged = 0;

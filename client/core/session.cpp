@@ -109,8 +109,11 @@ Status Session::on_notice(const Frame& frame) {
       return {};
     case MessageKind::kStopping:
       answer(TRY(frame.parse<wire::Stopping>()).ticket(), [this] {
+        const std::scoped_lock unless_leaving(leaving_);
         if (UpperCache* cache = leases.upper_cache()) cache->write_back_all();
-        std::ignore = write_behind.commit_all();  // What fails is tried again with the next server.
+        // What fails is tried again with the next server.
+        std::ignore = write_behind.commit_all();
+        std::ignore = write_behind.sync_log();
       });
       return {};
     default:

@@ -85,11 +85,13 @@ Status WriteBehind::commit(const std::vector<Pin>& pins) {
   return outcome;
 }
 
+Status WriteBehind::sync_log() { return commit_files(path_, {}, true); }
+
 Status WriteBehind::sync_all() {
   TRY(path_.server.await_lease());
   const uint64_t losses_before = path_.losses;
   TRY(commit_all());
-  TRY(commit_files(path_, {}, true));
+  TRY(sync_log());
   if (std::exchange(has_lost_, false) || path_.losses != losses_before)
     return fail(EIO, "some written data could not be stored");
   return {};

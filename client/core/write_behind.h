@@ -19,6 +19,7 @@ class WriteBehind {
   // A client that wants one finished file is likely to want the others, which can share its flush.
   Status commit_for_another(Inode& file);
 
+  Status sync_log();
   // Makes all that this client has done durable. Fails if any of it is lost on the way.
   Status sync_all();
   [[nodiscard]] bool has_changes();

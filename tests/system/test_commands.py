@@ -94,7 +94,7 @@ def test_a_connection_without_the_key_is_refused(cluster, folder):
     with socket.create_connection((host, int(port)), timeout=30) as plain:
         plain.sendall(bytes([0, 0, 0, 0, 0, 0, 0, 66]) + bytes(8))  # GetStatus, in the clear.
         assert b"local" not in plain.makefile("rb").read()
-    assert cluster.admin("status")["requests"] == served + 1
+    assert cluster.admin("status")["requests"] == served + 2  # It finds the server, then asks.
 
 
 def test_a_key_saved_by_any_editor_works(cluster, folder):
