@@ -1,4 +1,7 @@
-"""Fencing with real SCSI reservations: Linux's own target, and an initiator for each host."""
+"""Fencing with real SCSI reservations: Linux's iSCSI target, and an initiator for each host.
+
+This needs open-iscsi. The loopback fabric will not do: on Linux 6.1 it hangs in PREEMPT AND ABORT.
+"""
 import json
 import os
 import signal
@@ -10,6 +13,7 @@ import pytest
 from support import MIB, has_ended, run, wait_until
 
 TARGET = Path("/sys/kernel/config/target")
+NAME = "iqn.2027-01.test.sanfs"
 SIZES = {"meta": 32 * MIB, "ag": 16 * MIB}
 
 pytestmark = pytest.mark.skipif(
@@ -29,26 +33,38 @@ class San:
 
     def export(self):
         Path("/etc/target/pr").mkdir(parents=True, exist_ok=True)  # Where it keeps reservations.
-        run("modprobe", "-a", "target_core_file", "tcm_loop", "sd_mod", "fuse")
+        run("modprobe", "-a", "target_core_file", "iscsi_target_mod", "iscsi_tcp", "sd_mod")
         run("mount", "-t", "configfs", "none", TARGET.parent, check=False)
-        for name, size in SIZES.items():
+        group = TARGET / f"iscsi/{NAME}:disks/tpgt_1"
+        (group / "np/127.0.0.1:3260").mkdir(parents=True)
+        for number, (name, size) in enumerate(SIZES.items()):
             unit = TARGET / "core/fileio_0" / name
             unit.mkdir(parents=True)
             (unit / "control").write_text(f"fd_dev_name={self.folder / name},fd_dev_size={size}")
             (unit / "wwn/vpd_unit_serial").write_text(name)
             (unit / "enable").write_text("1")
+            (group / f"lun/lun_{number}").mkdir()
+            (group / f"lun/lun_{number}/{name}").symlink_to(unit)
+        for name, value in {"authentication": 0, "generate_node_acls": 1,
+                            "demo_mode_write_protect": 0}.items():
+            (group / "attrib" / name).write_text(str(value))
+        (group / "enable").write_text("1")
+        self.start("iscsid", "-f")
 
     def log_in(self, host):
         """Returns the host's paths to the metadata device and to the AG."""
-        port = TARGET / f"loopback/naa.500140500000000{host}/tpgt_1"
-        port.mkdir(parents=True)
-        (port / "nexus").write_text(f"naa.500140510000000{host}")
-        paths = []
-        for number, name in enumerate(SIZES):
-            (port / f"lun/lun_{number}").mkdir()
-            (port / f"lun/lun_{number}/{name}").symlink_to(TARGET / "core/fileio_0" / name)
-            disk = Path("/sys/class/scsi_disk", f"{(port / 'address').read_text().strip()}:{number}")
-            paths.append(Path("/dev", wait_until(lambda: list(disk.glob("device/block/*")))[0].name))
+        def disks():
+            return set(Path("/sys/class/scsi_disk").glob("*/device/block/*"))
+
+        before = disks()
+        run("iscsiadm", "-m", "iface", "-I", host, "-o", "new")
+        run("iscsiadm", "-m", "iface", "-I", host, "-o", "update",
+            "-n", "iface.initiatorname", "-v", f"{NAME}:{host}")
+        node = ["iscsiadm", "-m", "node", "-T", f"{NAME}:disks", "-p", "127.0.0.1", "-I", host]
+        run(*node, "-o", "new")
+        run(*node, "--login")
+        wait_until(lambda: len(disks() - before) == len(SIZES))
+        paths = [Path("/dev", disk.name) for disk in sorted(disks() - before)]
         wait_until(lambda: all(path.exists() for path in paths))
         return paths
 
@@ -78,9 +94,8 @@ def san(folder):
         san.export()
         yield san
     finally:
-        for process in reversed(san.processes):
+        for process in san.processes:
             process.kill()
-            process.communicate()
         for mount in san.mounts:
             run("fusermount3", "-uz", mount, check=False)
 
@@ -100,7 +115,7 @@ def fill(path):
 
 
 def test_a_frozen_client_and_a_frozen_server_are_fenced(san):
-    first, second, sleeper, other = map(san.log_in, range(4))
+    first, second, sleeper, other = map(san.log_in, ["first", "second", "sleeper", "other"])
     run("mkmds", first[0], "--key", san.key)
     run("addag", first[0], first[1], "--devices", first[1])
     server = san.serve(first, 7410)
