@@ -6,10 +6,10 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import BIN, SOAK_SECONDS, Cluster, ManualCluster, run
+from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, run
 
 os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin"
-HUNG_SECONDS = 240 + SOAK_SECONDS
+HUNG_SECONDS = 240 + SOAK_SECONDS + 4 * KILLS
 
 
 def abort_mounts_under(folder):

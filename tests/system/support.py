@@ -23,6 +23,7 @@ NOREPLACE, EXCHANGE = 1, 2
 
 # For the tests that go on for as long as they are asked to.
 SOAK_SECONDS = float(os.environ.get("SANFS_SOAK_SECONDS", 3))
+KILLS = int(os.environ.get("SANFS_KILLS", 4))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

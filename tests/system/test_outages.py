@@ -11,9 +11,8 @@ import time
 
 import pytest
 
-from support import MIB, finish, has_ended, needs_root, run, same_trees, start, wait_until
+from support import KILLS, MIB, finish, has_ended, needs_root, run, same_trees, start, wait_until
 
-KILLS = int(os.environ.get("SANFS_KILLS", 4))
 SOURCE = "/usr/include/linux"
 
 
