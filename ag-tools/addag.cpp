@@ -28,7 +28,7 @@ class NewAg {
   // `mds` is a metadata device or a server's address.
   Result<AgDescription> add_to(const std::string& mds) {
     std::error_code ignored;
-    if (mds.find('/') == std::string::npos && !std::filesystem::exists(mds, ignored)) {
+    if (!mds.contains('/') && !std::filesystem::exists(mds, ignored)) {
       const auto server = connect(mds, ClusterKey::load_any(FLAGS_key));
       if (server) return add_online(**server);
       return fail(server.error().code, "{} is no file, so it was taken for a server: {}", mds,

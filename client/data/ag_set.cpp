@@ -63,7 +63,7 @@ Status AgSet::attach(const std::map<AgNumber, Ag>& found) {
     }
   }
   if (!devices.empty()) request.set_claim_scope(devices.front()->claim_scope());
-  if (earlier_) request.add_gone(raw(*std::exchange(earlier_, {})));
+  if (const auto earlier = std::exchange(earlier_, {})) request.add_gone(raw(*earlier));
   for (const Presence& lost : std::exchange(lost_clients_, {})) {
     if (is_provably_gone(lost, world_.host, devices)) request.add_gone(raw(lost.client));
   }

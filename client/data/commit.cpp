@@ -49,7 +49,7 @@ Status send(Uplink& server, std::vector<Part> parts, bool durable) {
     file.set_inode(raw(pending->file->inode()));
     to_wire({pending->changes.size, 0, pending->file->progress().modified},
             file.mutable_progress());
-    if (pending->changes.head) file.set_head(*pending->changes.head);
+    if (const auto& head = pending->changes.head) file.set_head(*head);
     for (const Extent& extent : extents) to_wire(extent, file.add_extents());
   }
   const auto reply = server.call(request);

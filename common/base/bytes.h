@@ -21,7 +21,7 @@ using ByteVector = std::vector<std::byte>;
 // memcmp in the order of their fields.
 template <class T>
 class Big {
-  using Bits = typename boost::uint_t<8 * sizeof(T)>::exact;
+  using Bits = boost::uint_t<8 * sizeof(T)>::exact;
   using Storage = std::array<std::byte, sizeof(T)>;
 
  public:

@@ -14,12 +14,14 @@
 namespace sanfs {
 
 Result<uint64_t> parse_size(std::string_view text) {
-  const auto invalid = fail(EINVAL, "'{}' is not a size; write it like 512M, 4G or 1.5T", text);
+  const auto invalid = [&] {
+    return fail(EINVAL, "'{}' is not a size; write it like 512M, 4G or 1.5T", text);
+  };
   const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(std::string(text)));
   double number = 0;
   const auto [rest, error] =
       std::from_chars(lower.data(), lower.data() + lower.size(), number, std::chars_format::fixed);
-  if (error != std::errc() || !std::isfinite(number) || number < 0) return invalid;
+  if (error != std::errc() || !std::isfinite(number) || number < 0) return invalid();
 
   auto unit = absl::StripLeadingAsciiWhitespace(rest);
   const size_t power = unit.empty() ? std::string::npos : std::string_view("kmgtp").find(unit[0]);
@@ -27,7 +29,7 @@ Result<uint64_t> parse_size(std::string_view text) {
     number = std::ldexp(number, 10 * (static_cast<int>(power) + 1));
     unit = absl::StripPrefix(unit.substr(1), "i");
   }
-  if (!unit.empty() && unit != "b") return invalid;
+  if (!unit.empty() && unit != "b") return invalid();
   if (number >= std::ldexp(1, 63)) return fail(EINVAL, "the size '{}' is too large", text);
   return static_cast<uint64_t>(number);
 }

@@ -1,6 +1,7 @@
 // Text that people type and read.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

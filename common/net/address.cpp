@@ -29,7 +29,7 @@ Result<std::vector<Address>> Address::parse_list(std::string_view text) {
 }
 
 std::string Address::text() const {
-  if (host.find(':') != std::string::npos) return fmt::format("[{}]:{}", host, port);
+  if (host.contains(':')) return fmt::format("[{}]:{}", host, port);
   return fmt::format("{}:{}", host, port);
 }
 

@@ -15,8 +15,7 @@ constexpr size_t kFewestKept = 1024;
 }  // namespace
 
 LeaseTable::LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks)
-    : loop_(loop),
-      most_holders_(memory_bytes / Holders::kBytesEach),
+    : most_holders_(memory_bytes / Holders::kBytesEach),
       hooks_(std::move(hooks)),
       shedder_(loop, [this] { shed(); }) {}
 

@@ -100,7 +100,6 @@ class LeaseTable {
   void stir_all();
   void shed();
 
-  Loop& loop_;
   size_t most_holders_;
   Hooks hooks_;
   Holders holders_;
