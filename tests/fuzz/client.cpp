@@ -1,6 +1,6 @@
 // What a server can send to a client.
 
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/frames.h"
 
 namespace sanfs::test {
 namespace {

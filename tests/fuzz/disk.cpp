@@ -33,7 +33,12 @@ void harm(Cluster& cluster, const Edit& edit) {
   const auto& [name, address] = metadata_blocks()[edit.block % metadata_blocks().size()];
   Block block;
   cluster.disks.at(name).read(address, block);
-  block[sizeof(BlockHeader) + (edit.offset % kBlockBodyBytes)] = edit.value;
+  // Most of a block is unused, so only the bytes at and just before those that are set count.
+  std::vector<size_t> used{sizeof(BlockHeader)};
+  for (size_t at = sizeof(BlockHeader) + 1; at < kBlockBytes; ++at) {
+    if (block[at] != std::byte{}) used.insert(used.end(), {at - 1, at});
+  }
+  block[used[edit.offset % used.size()]] = edit.value;
   seal_block(block, header_of(block).sequence);
   cluster.disks.at(name).write(address, block);
 }

@@ -51,22 +51,6 @@ inline void use_sample(Cluster& cluster, Client& client) {
   }
 }
 
-// The input gives each frame a byte of kind, of call and of length, so that most of it is body.
-// Whatever is left over follows as it is.
-inline ByteVector frames_of(Bytes input) {
-  ByteVector frames;
-  while (input.size() >= 3 && input.size() - 3 >= static_cast<size_t>(input[2])) {
-    const auto& [kind, call, length] = *consume<std::array<uint8_t, 3>>(input);
-    append(frames, packed_bytes(Big<uint32_t>(length)));
-    append(frames, packed_bytes(Big<uint32_t>(kind)));
-    append(frames, packed_bytes(Big<uint64_t>(call)));
-    append(frames, input.first(length));
-    input = input.subspan(length);
-  }
-  append(frames, input);
-  return frames;
-}
-
 }  // namespace sanfs::test
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target is one file.

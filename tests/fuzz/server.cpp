@@ -1,7 +1,7 @@
 // What a peer that has the key can send to the server.
 
 #include "common/protocol/convert.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/frames.h"
 
 namespace sanfs::test {
 
