@@ -10,6 +10,7 @@ constexpr size_t kMostRanges = 256;
 constexpr int kLeasesPerReclaim = 1024;
 // Of a file that no one has open.
 constexpr size_t kPinsOfCacheAndOurs = 2;
+constexpr Duration kPatienceWithCache = 5ms;
 
 constexpr Duration kContendedTime = 100ms;
 
@@ -108,9 +109,10 @@ void Leases::on_recall(const wire::Recall& recall) {
 // The kernel keeps a file that no one uses for as long as it has its name.
 void Leases::coax_upper_cache(Inode& inode) {
   if (upper_cache_ == nullptr || !inode.data || inode.pins != kPinsOfCacheAndOurs) return;
-  UpperCache& cache = *upper_cache_;
   give_up(inode, {Lease::kKept, kReadingAll});
-  cache.catch_up();
+  const Instant deadline = path_.loop.now() + kPatienceWithCache;
+  while (inode.pins == kPinsOfCacheAndOurs && path_.loop.now() < deadline)
+    path_.loop.sleep(kLongestPause);
 }
 
 // Clients that all want the same thing get far more done in turns than one operation at a time.

@@ -16,8 +16,6 @@ constexpr Duration kTimeoutSlack = 250ms;
 // keep, since they would often have to be outwaited.
 constexpr Duration kContendedTime = 2s;
 
-// Even for an expired name, since its inode can go only once the kernel has dropped it.
-constexpr Duration kShortestNameWait = 20ms;
 constexpr size_t kPruningInterval = 128;
 
 constexpr blksize_t kPreferredIoBytes = 128 * kKiB;
@@ -236,9 +234,7 @@ void KernelCaches::drop_names(std::vector<Name> names, Instant expiry) {
     *dropped = true;
     names_dropped_.notify_all();
   });
-  names_dropped_.wait_for(notifier_.loop,
-                          std::max(expiry - notifier_.loop.now(), kShortestNameWait),
-                          [&] { return *dropped; });
+  names_dropped_.wait_for(notifier_.loop, expiry - notifier_.loop.now(), [&] { return *dropped; });
 }
 
 }  // namespace sanfs::client

@@ -27,7 +27,7 @@ class Clients {
     bool is_banned = false;  // It may not come back, though its lease may not have run out.
     bool is_gone = false;    // It can write no more.
     Instant heard_at;
-    std::string problem;            // Of the last attempt to fence it.
+    std::string problem;            // Of the last attempt to fence or remove it.
     std::set<uint64_t> unanswered;  // Tickets.
 
     [[nodiscard]] ClientId id() const { return presence.client; }

@@ -62,7 +62,9 @@ void Evictor::sweep() {
   for (const ClientId id : ids) {
     const Status advanced = advance(*clients_.find(id));
     if (advanced || !filesystem_.store().health()) continue;
-    log::error("cannot take back what client {} holds: {}", raw(id), advanced.error().text());
+    const std::string why = advanced.error().text();
+    if (std::exchange(clients_.find(id)->problem, why) == why) continue;
+    log::error("cannot take back what client {} holds: {}", raw(id), why);
   }
   delay_ = std::clamp(2 * delay_, kShortestDelay, kLongestDelay);
   sweeper_.schedule(delay_);
@@ -87,9 +89,15 @@ Status Evictor::evict(Client& client) {
   }
   Client evicted = client;
   evicted.is_evicted = true;
-  TRY(clients_.record(evicted));
-  Transaction transaction = TRY(filesystem_.store().begin());
-  leases_.expire(client.id(), TRY(Roster(transaction).writable_by(client.id())));
+  const auto writable = [&]() -> Result<std::vector<InodeNumber>> {
+    TRY(clients_.record(evicted));
+    Transaction transaction = TRY(filesystem_.store().begin());
+    return Roster(transaction).writable_by(client.id());
+  }();
+  // Others would wait for it for ever, so if it may still write, only a repair can help.
+  if (!writable && !client.is_gone) filesystem_.store().abandon(writable.error());
+  TRY(filesystem_.store().health());
+  leases_.expire(client.id(), writable.value_or(std::vector<InodeNumber>()));
   locks_.drop_all_of(client.id());
   client.is_evicted = true;
   clients_.end_grace(client);

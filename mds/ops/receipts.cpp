@@ -50,7 +50,7 @@ bool Operation::is_gone(InodeNumber number) {
 
 // A new inode that went before its maker heard of it might as well not have been made.
 bool Operation::has_happened(MessageKind kind) {
-  const wire::Receipt* receipt = call.earlier_receipt();
+  const wire::Receipt* receipt = has_receipt(kind) ? call.earlier_receipt() : nullptr;
   if (receipt == nullptr || kind != MessageKind::kCreate) return receipt != nullptr;
   return !receipt->granted().empty() && !is_gone(InodeNumber{*receipt->granted().rbegin()});
 }

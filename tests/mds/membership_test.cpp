@@ -79,5 +79,20 @@ TEST(Membership, ACopyOfADeviceIsNeverTakenForIt) {
   });
 }
 
+TEST(Membership, ADeadClientWhoseRecordsAreDamagedHoldsUpNoOne) {
+  Cluster::run({}, [](Cluster& cluster) {
+    must(cluster.add_client().store("file", "bytes", true));
+    const BlockAddress roots = cluster.store().geometry().tree_roots;
+    cluster.crash();
+    cluster.bury();
+    must(cluster.open());
+    cluster.stop();
+    cluster.disks.at("meta").write(roots.value + raw(MetadataTree::kWriters),
+                                   ByteVector(kBlockBytes));
+    EXPECT_EQ(must(cluster.add_client().read_all("file")), "bytes");
+    cluster.damaged_on_purpose = true;
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test
