@@ -73,5 +73,5 @@ add_executable(sanfs_load EXCLUDE_FROM_ALL tests/bench/load.cpp)
 target_link_libraries(sanfs_load PRIVATE mimalloc sanfs_core)
 
 if(SANFS_TESTS)
-  add_subdirectory(tests)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

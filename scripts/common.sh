@@ -40,3 +40,8 @@ build_preset() { # PRESET FOLDER [TARGET...]
   [[ -e $2/build.ninja || -e $2/Makefile ]] || cmake --preset "$1" -G Ninja --log-level=WARNING
   cmake --build "$2" --parallel "$(nproc)" --target "${3:-all}" "${@:4}"
 }
+
+run_on_all_cores() { # GOOGLETEST_PROGRAM ARGUMENT...
+  seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I '{}' \
+    env 'GTEST_SHARD_INDEX={}' "$@" --gtest_brief=1
+}

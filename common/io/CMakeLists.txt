@@ -1,3 +1,7 @@
 sanfs_library(sanfs_io buffer.cpp file_device.cpp host_devices.cpp kernel_reservations.cpp loop.cpp
   shell.cpp side_thread.cpp signals.cpp sync.cpp uring_loop.cpp
   USES sanfs_base Boost::context PkgConfig::liburing Threads::Threads)
+
+# The frames at the bottom of a fiber outlive the store in which ASan would keep their locals.
+set_source_files_properties(loop.cpp PROPERTIES COMPILE_OPTIONS
+  "$<$<CONFIG:Sanitize>:--param=asan-use-after-return=0>;$<$<CONFIG:Fuzz>:-fsanitize-address-use-after-return=never>")

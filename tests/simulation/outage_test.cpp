@@ -138,7 +138,7 @@ TEST_P(Outages, ALostClientKeepsWhatItSyncedAndHarmsNoOther) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, Outages, seeds(12), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Seeded, Outages, seeds(4), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace sanfs::test

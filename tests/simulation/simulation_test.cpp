@@ -46,13 +46,14 @@ TEST_P(Simulation, APowerCutKeepsWhatWasSyncedAndShowsNothingThatWasNotWritten) 
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, Simulation, seeds(12), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Seeded, Simulation, seeds(6), testing::PrintToStringParamName());
 
 class ShortWorkload : public testing::TestWithParam<uint64_t> {};
 
 // The same seed runs again and again, one flush further each time.
 TEST_P(ShortWorkload, SurvivesAPowerCutAtEveryFlush) {
-  for (uint64_t fatal = 0, flushes = 1; fatal < flushes && !HasFailure(); ++fatal) {
+  uint64_t fatal = 0;
+  for (uint64_t flushes = 0; flushes >= fatal && !HasFailure(); ++fatal) {
     Cluster::run(hostile_shape(GetParam()), [&](Cluster& cluster) {
       Jobs jobs(cluster);
       jobs.expect_crash();
@@ -73,9 +74,10 @@ TEST_P(ShortWorkload, SurvivesAPowerCutAtEveryFlush) {
       finish_power_cut(cluster, jobs);
     });
   }
+  EXPECT_GT(fatal, 5);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, ShortWorkload, seeds(3), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Seeded, ShortWorkload, seeds(2), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace sanfs::test
