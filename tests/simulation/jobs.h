@@ -20,7 +20,10 @@ class Jobs {
   // No call may fail until `expect_failures`.
   void start(const std::vector<Client*>& clients);
   void await_steps(uint64_t count);
-  void expect_failures() { may_fail_ = stopping_ = true; }
+  void expect_failures() {
+    may_fail_ = stopping_ = true;
+    stepped_.notify_all();
+  }
   void stop();
 
   void expect_crash();
