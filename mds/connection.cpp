@@ -9,6 +9,8 @@ namespace {
 
 // By then the journal has mostly been flushed anyway.
 constexpr Duration kConfirmationDelay = 250ms;
+// Other clients wait behind these.
+constexpr size_t kMostQueuedLogs = 2;
 
 }  // namespace
 
@@ -21,7 +23,7 @@ Connection::Connection(Services& services, std::unique_ptr<Stream> stream)
       watchdog_(services.world.loop, [this] { drop_if_silent(); }),
       logs_(services.world.loop),
       requests_(services.world.loop),
-      replayer_(services.world.loop) {}
+      drainer_(services.world.loop) {}
 
 void Connection::serve() {
   watchdog_.schedule(kLongestToolSilence);
@@ -33,7 +35,7 @@ void Connection::serve() {
 }
 
 void Connection::end() {
-  replayer_.join();
+  drainer_.join();
   logs_.join();
   if (!peer_.is_client()) requests_.join();  // One of them may be its Hello.
   if (peer_.is_client()) {
@@ -58,7 +60,9 @@ void Connection::drop_if_silent() {
 Status Connection::take(const Frame& frame) {
   if (!peer_.is_client()) heard_at_ = services_.world.loop.now();
   if (frame.kind == MessageKind::kRenew) return renew(TRY(frame.parse<wire::Renew>()));
-  return peer_.is_replaying || replayer_.running() > 0 ? defer(frame) : dispatch(frame);
+  const bool must_wait = peer_.is_replaying || !deferred_.empty() || drainer_.running() > 0 ||
+                         logs_.running() > kMostQueuedLogs;
+  return must_wait ? defer(frame) : dispatch(frame);
 }
 
 // Past the outbox, which may be waiting for a disk.
@@ -73,20 +77,31 @@ Status Connection::renew(wire::Renew notice) {
 Status Connection::defer(const Frame& frame) {
   deferred_bytes_ += frame.body.size() + sizeof(Deferred);
   if (deferred_bytes_ > Channel::kLargestBacklogBytes) {
-    return fail(EMSGSIZE, "{} has too much to replay", channel_.peer());
+    return fail(EMSGSIZE, "{} is too far ahead", channel_.peer());
   }
-  if (frame.kind == MessageKind::kReclaim) {
+  if (frame.kind == MessageKind::kReclaim && peer_.is_replaying) {
     reclaim_.MergeFrom(TRY(frame.parse<wire::Reclaim>()));
     return {};
   }
   deferred_.push_back({frame.kind, frame.call, std::string(as_text(frame.body))});
-  if (frame.kind != MessageKind::kReplayed || replayer_.running() > 0) return {};
-  replayer_.spawn([this] {
-    const Status replayed = replay();
-    if (replayed) return;
-    log::error("cannot resume client {}: {}", raw(peer_.client), replayed.error().text());
+  if (drainer_.running() > 0 || (peer_.is_replaying && frame.kind != MessageKind::kReplayed))
+    return {};
+  drainer_.spawn([this] {
+    const Status drained = drain();
+    if (drained) return;
+    log::error("cannot go on with client {}: {}", raw(peer_.client), drained.error().text());
     give_up();
   });
+  return {};
+}
+
+Status Connection::drain() {
+  if (peer_.is_replaying) TRY(replay());
+  while (!deferred_.empty()) {
+    logs_.join(kMostQueuedLogs);
+    TRY(dispatch_deferred());
+  }
+  deferred_bytes_ = 0;
   return {};
 }
 
@@ -102,14 +117,13 @@ Status Connection::replay() {
     logs_.join();
   }
   deferred_.pop_front();
-  TRY(end_replay(call));
-  while (!deferred_.empty()) TRY(dispatch_deferred());
-  return {};
+  return end_replay(call);
 }
 
 Status Connection::dispatch_deferred() {
   const Deferred frame = std::move(deferred_.front());
   deferred_.pop_front();
+  deferred_bytes_ -= frame.body.size() + sizeof(Deferred);
   return dispatch({frame.kind, frame.call, text_bytes(frame.body)});
 }
 

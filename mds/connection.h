@@ -29,6 +29,7 @@ class Connection {
   Status take(const Frame& frame);
   Status renew(wire::Renew notice);
   Status defer(const Frame& frame);
+  Status drain();
   Status replay();
   Status dispatch_deferred();
   Status dispatch(const Frame& frame);
@@ -45,7 +46,7 @@ class Connection {
   Channel channel_;
   Peer peer_;
   Instant heard_at_;
-  // A returning client's messages wait here until all of its replay has come.
+  // Messages wait here behind a long log, and until all of a returning client's replay has come.
   std::deque<Deferred> deferred_;
   uint64_t deferred_bytes_ = 0;
   wire::Reclaim reclaim_;
@@ -53,7 +54,7 @@ class Connection {
   Chore watchdog_;
   TaskGroup logs_;
   TaskGroup requests_;
-  TaskGroup replayer_;
+  TaskGroup drainer_;
 };
 
 }  // namespace sanfs::mds
