@@ -45,8 +45,8 @@ class Holder {
 // A reference to a holder lasts until another is added or erased.
 class Holders {
  public:
-  // With the room that the trees leave free.
-  static constexpr size_t kBytesEach = 128;
+  // With the room that the trees and the allocator leave free.
+  static constexpr size_t kBytesEach = 192;
 
   struct Key {
     InodeNumber inode{};
