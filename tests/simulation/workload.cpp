@@ -194,7 +194,7 @@ Status Workload::sync(Handle& handle) {
 Result<std::set<std::string>> Workload::own_paths(Client& client) const {
   std::set<std::string> paths;
   for (const std::string directory : {"d0/", "d1/"}) {
-    for (const auto& [name, inode] : TRY(client.list(directory))) {
+    for (const auto& [name, inode] : TRY(client.list(directory, {&prefix_, 1}))) {
       if (name.front() == prefix_) paths.insert(directory + name);
     }
   }

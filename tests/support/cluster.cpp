@@ -57,13 +57,16 @@ Status Client::remove(const std::string& path, bool is_directory) {
   return session_->names.remove(*directory, name, is_directory);
 }
 
-Result<std::map<std::string, InodeNumber>> Client::list(const std::string& path) {
+Result<std::map<std::string, InodeNumber>> Client::list(const std::string& path,
+                                                        std::string_view steady_prefix) {
   const Pin directory = TRY(find(path));
   std::map<std::string, InodeNumber> entries;
   uint64_t cookie = 0;
   for (bool more = true; std::exchange(more, false);) {
     TRY(session_->names.list(*directory, cookie, [&](const client::DirectoryEntry& entry) {
-      EXPECT_TRUE(entries.emplace(entry.name, entry.inode).second) << entry.name;
+      EXPECT_TRUE(entries.emplace(entry.name, entry.inode).second ||
+                  !entry.name.starts_with(steady_prefix))
+          << entry.name;
       cookie = entry.cookie;
       return more = true;
     }));

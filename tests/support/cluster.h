@@ -44,7 +44,9 @@ class Client {
   Status rename(const std::string& from, const std::string& to,
                 wire::Rename::Manner manner = wire::Rename::REPLACE);
   Status remove(const std::string& path, bool is_directory = false);
-  Result<std::map<std::string, InodeNumber>> list(const std::string& path);
+  // A name that is removed and made again meanwhile may come twice. Those with this prefix are not.
+  Result<std::map<std::string, InodeNumber>> list(const std::string& path,
+                                                  std::string_view steady_prefix = "");
   Result<Attributes> stat(const std::string& path);
 
   Result<std::unique_ptr<client::OpenFile>> open(const std::string& path);
