@@ -94,5 +94,18 @@ TEST(Membership, ADeadClientWhoseRecordsAreDamagedHoldsUpNoOne) {
   });
 }
 
+TEST(Membership, APeerWithTheKeyIsDroppedForAHugeMessageOrForHalfOfOne) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    for (const size_t length : {16, 7}) {
+      const auto stream = must(cluster.network.dial(0, cluster.network.new_fate()));
+      must(stream->write(ByteVector(length, std::byte{0x7f})));
+      must(client.store("file", "meanwhile", true));
+      ByteVector answer(1);
+      EXPECT_EQ(code_of(stream->read(answer)), ECONNRESET);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

@@ -1,5 +1,7 @@
 #include "tests/support/cluster.h"
 
+#include <csignal>
+
 #include "ag-tools/repair/repair.h"
 #include "common/base/log.h"
 #include "mds/server.h"
@@ -11,6 +13,17 @@ namespace sanfs::test {
 
 using client::OpenFile;
 using client::Pin;
+
+namespace {
+
+// The name ends with the seed. Only `abort` raises this signal, so printing is safe.
+void name_the_test(int /*signal*/) {
+  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+  std::fflush(stdout);
+  fmt::print(stderr, "aborted in {}.{}\n", test.test_suite_name(), test.name());
+}
+
+}  // namespace
 
 Process::Process(Cluster& cluster, uint64_t host)
     : fate(cluster.network.new_fate()),
@@ -137,6 +150,8 @@ Cluster::Cluster(Loop& simulated, const Shape& shape)
 
 void Cluster::run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test) {
   if (std::getenv("SANFS_LOG") == nullptr) log::silence();
+  if (testing::UnitTest::GetInstance()->current_test_info() != nullptr)
+    std::signal(SIGABRT, name_the_test);
   SimulatedLoop loop;
   loop.run([&] {
     Cluster cluster(loop, shape);
