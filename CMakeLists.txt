@@ -44,12 +44,18 @@ target_precompile_headers(sanfs_precompiled PRIVATE
   <boost/endian/conversion.hpp> <boost/integer.hpp> <fmt/format.h>
   <google/protobuf/extension_set.h> <google/protobuf/generated_message_util.h>)
 
+function(reuse_headers target from)
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM ${from})
+  endif()
+endfunction()
+
 # sanfs_library(NAME SOURCE... USES LIBRARY...): one folder, one library.
 function(sanfs_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${arg_USES})
-  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
+  reuse_headers(${name} sanfs_precompiled)
 endfunction()
 
 # sanfs_program(NAME SOURCE... USES LIBRARY...): a command that users run.
@@ -57,7 +63,7 @@ function(sanfs_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE mimalloc ${arg_USES})
-  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
+  reuse_headers(${name} sanfs_precompiled)
   install(TARGETS ${name})
 endfunction()
 

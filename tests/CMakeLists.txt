@@ -9,6 +9,6 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(bench|fuzz|support)/[^/]*$")
 add_executable(sanfs_tests ${sources})
 target_link_libraries(sanfs_tests PRIVATE GTest::gtest_main sanfs_test_support)
-target_precompile_headers(sanfs_tests REUSE_FROM sanfs_test_support)
+reuse_headers(sanfs_tests sanfs_test_support)
 
 add_subdirectory(fuzz)

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
 #include <unordered_set>
 
 #include "client/core/recent_uses.h"
 #include "client/data/file_data.h"
+#include "common/base/flat_hash.h"
 #include "common/format/extended.h"
 #include "common/protocol/convert.h"
 

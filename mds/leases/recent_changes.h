@@ -3,10 +3,9 @@
 // The inodes whose last change a crash could still undo. No other client may hear of those, so that
 // each client can do its lost changes again without the others.
 
-#include <absl/container/flat_hash_map.h>
-
 #include <deque>
 
+#include "common/base/flat_hash.h"
 #include "mds/store/journal.h"
 
 namespace sanfs::mds {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <list>
 #include <map>
 #include <memory>
 
+#include "common/base/flat_hash.h"
 #include "common/format/block.h"
 
 namespace sanfs::mds {

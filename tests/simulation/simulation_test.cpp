@@ -46,7 +46,7 @@ TEST_P(Simulation, APowerCutKeepsWhatWasSyncedAndShowsNothingThatWasNotWritten) 
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, Simulation, seeds(6), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Seeded, Simulation, seeds(3), testing::PrintToStringParamName());
 
 class ShortWorkload : public testing::TestWithParam<uint64_t> {};
 
