@@ -13,7 +13,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-option(SANFS_TESTS "Build the unit tests and the simulation" OFF)
 
 find_package(absl REQUIRED)
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
@@ -78,6 +77,8 @@ install(PROGRAMS scripts/sanfs-local TYPE BIN)
 add_executable(sanfs_load EXCLUDE_FROM_ALL tests/bench/load.cpp)
 target_link_libraries(sanfs_load PRIVATE mimalloc sanfs_core)
 
-if(SANFS_TESTS)
+# Built only when they are asked for by name.
+find_package(GTest QUIET)
+if(GTest_FOUND)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

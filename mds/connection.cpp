@@ -79,10 +79,6 @@ Status Connection::defer(const Frame& frame) {
   if (deferred_bytes_ > Channel::kLargestBacklogBytes) {
     return fail(EMSGSIZE, "{} is too far ahead", channel_.peer());
   }
-  if (frame.kind == MessageKind::kReclaim && peer_.is_replaying) {
-    reclaim_.MergeFrom(TRY(frame.parse<wire::Reclaim>()));
-    return {};
-  }
   deferred_.push_back({frame.kind, frame.call, std::string(as_text(frame.body))});
   if (drainer_.running() > 0 || (peer_.is_replaying && frame.kind != MessageKind::kReplayed))
     return {};
@@ -99,32 +95,35 @@ Status Connection::drain() {
   if (peer_.is_replaying) TRY(replay());
   while (!deferred_.empty()) {
     logs_.join(kMostQueuedLogs);
-    TRY(dispatch_deferred());
+    TRY(dispatch(take_deferred().frame()));
   }
-  deferred_bytes_ = 0;
   return {};
 }
 
 // The reclaim shows the leases as they are after the replay, so no one may be admitted in between.
 Status Connection::replay() {
+  wire::Reclaim all;
+  while (deferred_.front().kind == MessageKind::kReclaim) {
+    all.MergeFrom(TRY(take_deferred().frame().parse<wire::Reclaim>()));
+  }
   Call call{services_, peer_};
   services_.leases.suspend();
   const absl::Cleanup resume = [&] { services_.leases.resume(); };
-  reclaim(call, std::exchange(reclaim_, {}));
+  reclaim(call, all);
   while (deferred_.front().kind != MessageKind::kReplayed) {
-    TRY(dispatch_deferred());
+    TRY(dispatch(take_deferred().frame()));
     services_.world.loop.yield();
     logs_.join();
   }
-  deferred_.pop_front();
+  take_deferred();
   return end_replay(call);
 }
 
-Status Connection::dispatch_deferred() {
-  const Deferred frame = std::move(deferred_.front());
+Connection::Deferred Connection::take_deferred() {
+  Deferred frame = std::move(deferred_.front());
   deferred_.pop_front();
   deferred_bytes_ -= frame.body.size() + sizeof(Deferred);
-  return dispatch({frame.kind, frame.call, text_bytes(frame.body)});
+  return frame;
 }
 
 Status Connection::dispatch(const Frame& frame) {

@@ -24,6 +24,8 @@ class Connection {
     MessageKind kind{};
     uint64_t call = 0;
     std::string body;
+
+    [[nodiscard]] Frame frame() const { return {kind, call, text_bytes(body)}; }
   };
 
   Status take(const Frame& frame);
@@ -31,7 +33,7 @@ class Connection {
   Status defer(const Frame& frame);
   Status drain();
   Status replay();
-  Status dispatch_deferred();
+  Deferred take_deferred();
   Status dispatch(const Frame& frame);
   template <class Request>
   Status start(const Frame& frame);
@@ -49,7 +51,6 @@ class Connection {
   // Messages wait here behind a long log, and until all of a returning client's replay has come.
   std::deque<Deferred> deferred_;
   uint64_t deferred_bytes_ = 0;
-  wire::Reclaim reclaim_;
   Chore confirmer_;
   Chore watchdog_;
   TaskGroup logs_;

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(sanfs_test_support STATIC ${support})
 target_link_libraries(sanfs_test_support PUBLIC GTest::gmock sanfs_fuse sanfs_repair sanfs_server)

@@ -44,12 +44,12 @@ struct stat stat_of(const Inode& inode) {
 }  // namespace
 
 KernelCaches::KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
-                           fuse_session* kernel)
+                           fuse_session* kernel, size_t threads)
     : session_(session),
       top_(top.number),
       pump_(pump),
       name_thread_(loop),
-      notifier_(loop, kernel) {
+      notifier_(loop, kernel, threads) {
   known_[FUSE_ROOT_ID] = {.pin = session.inodes.pin(top),
                           .lookups = 1,
                           .place = by_age_.insert(by_age_.end(), FUSE_ROOT_ID)};

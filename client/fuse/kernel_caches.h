@@ -18,7 +18,7 @@ class KernelCaches final : public UpperCache {
  public:
   // `top` is the directory that is mounted.
   KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
-               fuse_session* kernel);
+               fuse_session* kernel, size_t threads);
   KernelCaches(const KernelCaches&) = delete;
   KernelCaches& operator=(const KernelCaches&) = delete;
   ~KernelCaches() override = default;

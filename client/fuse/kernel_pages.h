@@ -24,8 +24,8 @@ namespace sanfs::client {
 
 // What is needed to send the kernel a notification, any of which may block.
 struct Notifier {
-  Notifier(UringLoop& uring, fuse_session* session)
-      : loop(uring), kernel(session), threads(uring), pending(uring) {}
+  Notifier(UringLoop& uring, fuse_session* session, size_t thread_count)
+      : loop(uring), kernel(session), threads(uring, thread_count), pending(uring) {}
 
   UringLoop& loop;
   fuse_session* kernel;

@@ -65,6 +65,7 @@ int main(int argc, char** argv) {
           "  devices=GLOB,...  the AGs' devices, in place of a scan\n"
           "  inodes=COUNT      how many to cache (131072)\n"
           "  buffers=SIZE      memory for dirty data and read-ahead (128M)\n"
+          "  threads=COUNT     that take data back from the kernel at once (4)\n"
           "  poll=MICROSECONDS how long to spin after a request before sleeping (50)\n"
           "  allow_suid, allow_dev\n"
           "                    suid and dev, under names that mount(8) passes on\n"

@@ -146,7 +146,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
     return fail(EPERM, "cannot mount on {}", mountpoint);
   }
   extend_handshake(kernel.get());
-  context = std::make_unique<Context>(loop, session, *top, kernel.get());
+  context = std::make_unique<Context>(loop, session, *top, kernel.get(), options.threads);
   session.leases.set_upper_cache(&context->caches);
   TaskGroup pumping(loop);
   pumping.spawn([&] {

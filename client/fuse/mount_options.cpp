@@ -14,6 +14,7 @@ namespace {
 constexpr uint64_t kFewestInodes = 1024;
 constexpr uint64_t kMostInodes = 1'000'000'000;
 constexpr Duration kLongestPoll = 10ms;
+constexpr uint64_t kMostThreads = 256;
 constexpr uint64_t kFewestBufferBytes = 8 * kMiB;
 
 constexpr auto kKernelOptions = std::to_array<std::string_view>(
@@ -37,6 +38,8 @@ Status apply(const std::string& option, MountOptions& parsed) {
     parsed.key_file = value;
   } else if (option.starts_with("inodes=")) {
     parsed.cached_inodes = TRY(parse_count(option, value, kFewestInodes, kMostInodes));
+  } else if (option.starts_with("threads=")) {
+    parsed.threads = TRY(parse_count(option, value, 1, kMostThreads));
   } else if (option.starts_with("poll=")) {
     parsed.poll_time = 1us * TRY(parse_count(option, value, 0, kLongestPoll / 1us));
   } else if (option.starts_with("buffers=")) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/core/access_times.h"
+#include "common/io/side_thread.h"
 #include "common/io/uring_loop.h"
 #include "common/net/address.h"
 
@@ -16,6 +17,7 @@ struct MountOptions {
   size_t cached_inodes = InodeTable::kDefaultCapacity;
   uint64_t buffer_bytes = DataPath::kWriteBehindBytes + DataPath::kReadAheadBytes;
   Duration poll_time = UringLoop::kDefaultPollTime;
+  size_t threads = SideThreads::kDefaultLimit;
   std::string key_file;
   std::vector<std::string> device_patterns;
   std::vector<std::string> kernel_options;

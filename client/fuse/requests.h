@@ -21,10 +21,10 @@ struct Context {
     int flags;
   };
 
-  Context(UringLoop& loop, Session& client, Inode& top, fuse_session* kernel)
+  Context(UringLoop& loop, Session& client, Inode& top, fuse_session* kernel, size_t threads)
       : session(client),
         pump(loop, client.path.buffers, kernel),
-        caches(loop, client, top, pump, kernel),
+        caches(loop, client, top, pump, kernel, threads),
         waiters(loop, client.path.server, kernel),
         requests(loop) {}
 

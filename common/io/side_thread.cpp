@@ -39,12 +39,27 @@ void SideThread::serve() {
   }
 }
 
+std::list<Instant>::iterator SideThreads::take_turn() {
+  constexpr Duration kStuckAfter = 20ms;
+  const std::scoped_lock lock(queue_);
+  while (starts_.size() >= limit_) {
+    const size_t running = starts_.size();
+    const Instant stuck_at = *std::next(starts_.begin(), limit_ - 1) + kStuckAfter;
+    if (!ended_.wait_for(loop_, stuck_at - loop_.now(), [&] { return starts_.size() < running; }))
+      break;
+  }
+  return starts_.insert(starts_.begin(), loop_.now());
+}
+
 int SideThreads::run(absl::FunctionRef<int()> job) {
+  const auto start = take_turn();
   if (idle_.empty()) idle_.push_back(std::make_unique<SideThread>(loop_));
   std::unique_ptr<SideThread> thread = std::move(idle_.back());
   idle_.pop_back();
   const int result = thread->run(job);
-  if (idle_.size() < kMostIdle) idle_.push_back(std::move(thread));
+  if (idle_.size() < limit_) idle_.push_back(std::move(thread));
+  starts_.erase(start);
+  ended_.notify_all();
   return result;
 }
 

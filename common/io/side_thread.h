@@ -33,17 +33,24 @@ class SideThread {
   std::jthread thread_;
 };
 
-// For jobs that must not queue behind each other: each gets a thread to itself.
+// For jobs that may be stuck until another has run. Only `limit` run at once, but one that has
+// taken long is thought stuck, and no longer counts.
 class SideThreads {
  public:
-  explicit SideThreads(UringLoop& loop) : loop_(loop) {}
+  static constexpr size_t kDefaultLimit = 4;
 
+  explicit SideThreads(UringLoop& loop, size_t limit = kDefaultLimit)
+      : loop_(loop), limit_(limit) {}
   int run(absl::FunctionRef<int()> job);
 
  private:
-  static constexpr size_t kMostIdle = 8;
+  std::list<Instant>::iterator take_turn();
 
   UringLoop& loop_;
+  size_t limit_;
+  Mutex queue_;
+  std::list<Instant> starts_;  // Of the jobs that are running, the latest first.
+  Condition ended_;
   std::vector<std::unique_ptr<SideThread>> idle_;
 };
 

@@ -18,10 +18,10 @@ Status Call::sync() {
   return {};
 }
 
-const wire::Receipt* Call::earlier_receipt() const {
+const wire::Receipt* Call::earlier_receipt(MessageKind kind) const {
   const auto found = peer.earlier_receipts.find(slot_of(id));
   const bool matches = found != peer.earlier_receipts.end() && found->second.call() == id;
-  return matches && slot_of(id) != 0 ? &found->second : nullptr;
+  return matches && has_receipt(kind) ? &found->second : nullptr;
 }
 
 }  // namespace sanfs::mds

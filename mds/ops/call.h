@@ -52,7 +52,7 @@ struct Call {
   // Makes all that has been committed durable, and tells the client.
   Status sync();
   // Null unless this request has been carried out before.
-  [[nodiscard]] const wire::Receipt* earlier_receipt() const;
+  [[nodiscard]] const wire::Receipt* earlier_receipt(MessageKind kind) const;
 
   Services& services;
   Peer& peer;

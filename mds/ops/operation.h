@@ -34,7 +34,9 @@ class Operation {
     typename Request::Reply reply;
     TRY(drive(call, [&](Operation& operation) -> Status {
       reply.Clear();
-      if (operation.has_happened(kind_of(request))) return operation.retell(reply);
+      if (const auto* earlier = operation.find_receipt(kind_of(request))) {
+        return operation.retell(*earlier, reply);
+      }
       TRY(rules(operation, request, reply));
       if (!has_receipt(kind_of(request)) || !operation.transaction.has_edits()) return {};
       operation.note_step(request);
@@ -116,8 +118,8 @@ class Operation {
   wire::Change& begin_step();
   Status store_receipt(std::string reply);
   [[nodiscard]] bool is_gone(InodeNumber number);
-  [[nodiscard]] bool has_happened(MessageKind kind);
-  Status retell(google::protobuf::MessageLite& reply);
+  [[nodiscard]] const wire::Receipt* find_receipt(MessageKind kind);
+  Status retell(const wire::Receipt& receipt, google::protobuf::MessageLite& reply);
   bool hide_foreign_changes();
 
   [[nodiscard]] bool admitted(const LeaseTable::Turn* turn) const;

@@ -49,15 +49,16 @@ bool Operation::is_gone(InodeNumber number) {
 }
 
 // A new inode that went before its maker heard of it might as well not have been made.
-bool Operation::has_happened(MessageKind kind) {
-  const wire::Receipt* receipt = has_receipt(kind) ? call.earlier_receipt() : nullptr;
-  if (receipt == nullptr || kind != MessageKind::kCreate) return receipt != nullptr;
-  return !receipt->granted().empty() && !is_gone(InodeNumber{*receipt->granted().rbegin()});
+const wire::Receipt* Operation::find_receipt(MessageKind kind) {
+  const wire::Receipt* receipt = call.earlier_receipt(kind);
+  if (receipt == nullptr || kind != MessageKind::kCreate) return receipt;
+  const bool is_there =
+      !receipt->granted().empty() && !is_gone(InodeNumber{*receipt->granted().rbegin()});
+  return is_there ? receipt : nullptr;
 }
 
 // The update was lost with the reply, so the client is told how the same things stand now.
-Status Operation::retell(google::protobuf::MessageLite& reply) {
-  const wire::Receipt& receipt = *call.earlier_receipt();
+Status Operation::retell(const wire::Receipt& receipt, google::protobuf::MessageLite& reply) {
   for (const uint64_t number : receipt.reported()) {
     if (!is_gone(InodeNumber{number})) report(TRY(tree.load(InodeNumber{number})));
   }

@@ -1,0 +1,41 @@
+#include "common/io/side_thread.h"
+
+#include <latch>
+
+#include "tests/support/testing.h"
+
+namespace sanfs::test {
+namespace {
+
+TEST(SideThreads, ManyJobsShareAFewThreads) {
+  const auto loop = must(UringLoop::create());
+  loop->run([&] {
+    SideThreads threads(*loop, 2);
+    std::set<int> seen;
+    must(for_each_at_once(*loop, std::array<int, 200>(), [&](int /*item*/) {
+      seen.insert(threads.run([] { return ::gettid(); }));
+      return Status();
+    }));
+    EXPECT_LT(seen.size(), 100);  // Two, unless the machine stalls.
+  });
+}
+
+TEST(SideThreads, AJobThatWaitsForALaterOneDoesNotKeepItOut) {
+  const auto loop = must(UringLoop::create());
+  loop->run([&] {
+    SideThreads threads(*loop, 1);
+    std::latch both(2);
+    int ended = 0;
+    must(for_each_at_once(*loop, std::array<int, 2>(), [&](int /*item*/) {
+      ended += threads.run([&] {
+        both.arrive_and_wait();
+        return 1;
+      });
+      return Status();
+    }));
+    EXPECT_EQ(ended, 2);
+  });
+}
+
+}  // namespace
+}  // namespace sanfs::test
