@@ -1,4 +1,4 @@
-sanfs_library(sanfs_new_devices new_devices.cpp USES sanfs_store PkgConfig::blkid)
+sanfs_library(sanfs_new_devices new_devices.cpp signatures.cpp USES sanfs_srp sanfs_store PkgConfig::blkid)
 sanfs_program(mkmds mkmds.cpp USES sanfs_new_devices sanfs_net sanfs_tree)
 sanfs_program(addag addag.cpp USES sanfs_new_devices sanfs_protocol sanfs_tree)
 

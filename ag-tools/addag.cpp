@@ -5,14 +5,15 @@
 #include "ag-tools/new_devices.h"
 #include "common/base/command_line.h"
 #include "common/base/text.h"
-#include "common/io/real_world.h"
 #include "common/net/tls.h"
 #include "common/protocol/caller.h"
 #include "common/protocol/convert.h"
+#include "common/real_world.h"
+#include "common/srp/control.h"
 #include "mds/space/members.h"
 #include "mds/tree/filesystem.h"
 
-DEFINE_string(size, "", "SIZE of each image file to make, such as 100G");
+DEFINE_string(size, "", "SIZE of each image file or volume to make, such as 100G");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
 DEFINE_string(devices, "", "GLOB,... of the other AGs' devices, if no server runs");
 DEFINE_bool(force, false, "overwrite a filesystem that is not in use");
@@ -118,15 +119,19 @@ Result<int> add_ag(const Arguments& arguments) {
   if (paths.size() > kMostMembers)
     return fail(EINVAL, "an AG has at most {} devices", kMostMembers);
   std::vector<std::string> patterns = split_list(FLAGS_devices);
-  if (!patterns.empty()) patterns.insert(patterns.end(), paths.begin(), paths.end());
-  return run_in_real_world(patterns, [&](UringLoop& loop, World& world) -> Result<int> {
-    const AgDescription ag = TRY(NewAg(loop, world, paths).add_to(arguments[0]));
-    uint64_t blocks = 0;
-    for (const auto& area : mds::data_areas(ag)) blocks += area.length();
-    fmt::print("Added AG {}: {} on {}.\n", raw(ag.number), format_size(blocks * kBlockBytes),
-               count_of(paths.size(), "device"));
-    return 0;
-  });
+  for (const std::string& path : paths) {
+    if (std::ranges::contains(patterns, srp::is_volume_address(path), srp::is_volume_address))
+      patterns.push_back(path);
+  }
+  return run_in_real_world(
+      {patterns, FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
+        const AgDescription ag = TRY(NewAg(loop, world, paths).add_to(arguments[0]));
+        uint64_t blocks = 0;
+        for (const auto& area : mds::data_areas(ag)) blocks += area.length();
+        fmt::print("Added AG {}: {} on {}.\n", raw(ag.number), format_size(blocks * kBlockBytes),
+                   count_of(paths.size(), "device"));
+        return 0;
+      });
 }
 
 }  // namespace

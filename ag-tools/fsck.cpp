@@ -6,11 +6,12 @@
 #include "ag-tools/repair/repair.h"
 #include "common/base/command_line.h"
 #include "common/base/text.h"
-#include "common/io/real_world.h"
+#include "common/real_world.h"
 
 DEFINE_bool(n, false, "check, and change nothing, as without -y");
 DEFINE_bool(y, false, "repair what is damaged");
 DEFINE_bool(force, false, "repair though a silent server cannot be fenced: you know it to be dead");
+DEFINE_string(key, "", "FILE with the cluster key, for devices on a storage target");
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
 
 namespace sanfs::tools {
@@ -71,7 +72,7 @@ Result<int> check_and_repair(const std::string& path, World& world) {
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "fsck.sanfs",
-      .synopsis = "DEVICE [-n | -y] [--devices GLOB,...] [--force]",
+      .synopsis = "DEVICE [-n | -y] [--devices GLOB,...] [--key FILE] [--force]",
       .description =
           "Checks the stopped filesystem whose metadata is on DEVICE. "
           "Exits with 0 if it is clean,\n"
@@ -81,7 +82,7 @@ int main(int argc, char** argv) {
       .failure_status = sanfs::tools::kCouldNotCheck,
       .usage_status = sanfs::tools::kBadUsage};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world(sanfs::split_list(FLAGS_devices),
+    return sanfs::run_in_real_world({sanfs::split_list(FLAGS_devices), FLAGS_key},
                                     [&](auto& /*loop*/, auto& world) {
                                       return sanfs::tools::check_and_repair(arguments[0], world);
                                     });

@@ -1,59 +1,21 @@
 #include "ag-tools/new_devices.h"
 
-#include <blkid.h>
 #include <fcntl.h>
 
 #include <filesystem>
 #include <set>
 
+#include "ag-tools/signatures.h"
 #include "common/ag/registration.h"
 #include "common/base/text.h"
 #include "common/io/host_devices.h"
+#include "common/srp/control.h"
 #include "mds/store/heartbeat.h"
 
 namespace sanfs::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Probe = std::unique_ptr<blkid_struct_probe, void (*)(blkid_probe)>;
-
-Result<Probe> new_probe(const Descriptor& file, const std::string& path) {
-  Probe probe(blkid_new_probe(), blkid_free_probe);
-  if (!probe || blkid_probe_set_device(probe.get(), file.get(), 0, 0) != 0) {
-    return fail(EIO, "cannot look for filesystems on {}", path);
-  }
-  blkid_probe_set_superblocks_flags(probe.get(), BLKID_SUBLKS_TYPE | BLKID_SUBLKS_LABEL |
-                                                     BLKID_SUBLKS_USAGE | BLKID_SUBLKS_MAGIC);
-  blkid_probe_enable_partitions(probe.get(), 1);
-  blkid_probe_set_partitions_flags(probe.get(), BLKID_PARTS_MAGIC);
-  return probe;
-}
-
-// Empty if libblkid knows nothing on it.
-Result<std::string> describe_signature(const Descriptor& file, const std::string& path) {
-  const Probe probe = TRY(new_probe(file, path));
-  const int status = blkid_do_probe(probe.get());
-  if (status < 0) return fail(EIO, "cannot look for filesystems on {}", path);
-  if (status > 0) return "";
-  const auto value = [&](const char* name) {
-    const char* text = "";
-    blkid_probe_lookup_value(probe.get(), name, &text, nullptr);
-    return std::string(text);
-  };
-  if (value("TYPE").empty()) return fmt::format("a partition table ({})", value("PTTYPE"));
-  return fmt::format("a {} ({}{})", value("USAGE") == "filesystem" ? "filesystem" : "volume",
-                     value("TYPE"),
-                     value("LABEL").empty() ? "" : fmt::format(", label \"{}\"", value("LABEL")));
-}
-
-Status wipe_signatures(const Descriptor& file, const std::string& path) {
-  const Probe probe = TRY(new_probe(file, path));
-  while (blkid_do_probe(probe.get()) == 0) {
-    if (blkid_do_wipe(probe.get(), 0) != 0) return fail_system(errno, "cannot wipe " + path);
-  }
-  return {};
-}
 
 Status require_no_loop_device(const std::string& path) {
   for (const fs::path entry : expand_pattern("/sys/block/loop*")) {
@@ -65,6 +27,16 @@ Status require_no_loop_device(const std::string& path) {
   return {};
 }
 
+// It keeps the kernel from mounting the device meanwhile.
+Result<Descriptor> open_exclusively(const std::string& path) {
+  Descriptor file(::open(path.c_str(), O_RDWR | O_EXCL | O_CLOEXEC));
+  if (!file && errno == EBUSY)
+    return fail(EBUSY, "{} is in use: it is mounted, or is part of another device", path);
+  if (!file) return fail_system(errno, "cannot open " + path);
+  TRY(require_no_loop_device(path));
+  return file;
+}
+
 Status require_size(const std::string& path, uint64_t bytes, uint64_t smallest_bytes) {
   if (bytes >= smallest_bytes) return {};
   return fail(EINVAL, "{} is too small: it needs {}, not {}", path, format_size(smallest_bytes),
@@ -74,33 +46,40 @@ Status require_size(const std::string& path, uint64_t bytes, uint64_t smallest_b
 }  // namespace
 
 NewDevices::~NewDevices() {
+  close();
   for (const Candidate& candidate : candidates_) {
     if (kept_ || !candidate.prepared) continue;
     if (candidate.is_new_image) {
-      ::unlink(candidate.path.c_str());
+      std::ignore = world_.devices.destroy(candidate.path);
     } else if (const auto device = world_.devices.open(candidate.path, Access::kWrite)) {
-      std::ignore = erase_label(**device);
+      if (register_host(**device)) std::ignore = erase_label(**device);
     }
   }
 }
 
 Status NewDevices::check(const std::vector<std::string>& paths, const Rules& rules) {
   if (!rules.size.empty()) image_bytes_ = TRY(parse_size(rules.size)) / kBlockBytes * kBlockBytes;
-  std::set<fs::path> seen;
+  std::set<std::string> seen;
   for (const std::string& path : paths) {
     if (path.empty()) return fail(EINVAL, "the name of a device is empty");
-    Candidate& candidate = candidates_.emplace_back(Candidate{fs::absolute(path)});
+    const bool is_volume = srp::is_volume_address(path);
+    Candidate& candidate = candidates_.emplace_back(Candidate{
+        is_volume ? TRY(srp::VolumeAddress::parse(path)).text() : fs::absolute(path).string()});
     std::error_code error;
-    const fs::path real = fs::weakly_canonical(candidate.path, error);
+    const fs::path real =
+        is_volume ? fs::path(candidate.path) : fs::weakly_canonical(candidate.path, error);
     if (error) return fail_system(error.value(), "cannot open " + path);
     if (!seen.insert(real).second) return fail(EINVAL, "{} is named twice", path);
-    if (fs::exists(real, error)) {
+    auto device = world_.devices.open(candidate.path, Access::kWrite);
+    if (device || device.error().code != ENOENT) {
+      candidate.device = TRY(std::move(device));
       TRY(check_existing(candidate, rules));
     } else if (rules.size.empty()) {
-      return fail(ENOENT, "{} does not exist; pass --size to make an image file", path);
+      return fail(ENOENT, "{} does not exist; pass --size to make {}", path,
+                  is_volume ? "it" : "an image file");
     } else if (real.parent_path() == "/dev") {
       return fail(ENOENT, "there is no device {}", path);
-    } else if (::access(real.parent_path().c_str(), W_OK) != 0) {
+    } else if (!is_volume && ::access(real.parent_path().c_str(), W_OK) != 0) {
       return fail_system(errno, "cannot create " + path);
     } else {
       TRY(require_size(path, image_bytes_, rules.smallest_bytes));
@@ -112,17 +91,10 @@ Status NewDevices::check(const std::vector<std::string>& paths, const Rules& rul
 
 Status NewDevices::check_existing(Candidate& candidate, const Rules& rules) {
   const std::string& path = candidate.path;
-  candidate.device = TRY(world_.devices.open(path, Access::kWrite));
   BlockDevice& device = *candidate.device;
   std::string contents = TRY(describe_label(device, rules));
 
-  const int exclusive = ::open(path.c_str(), O_RDWR | O_EXCL | O_CLOEXEC);
-  if (exclusive < 0 && errno == EBUSY) {
-    return fail(EBUSY, "{} is in use: it is mounted, or is part of another device", path);
-  }
-  candidate.exclusive = Descriptor(exclusive);
-  if (!candidate.exclusive) return fail_system(errno, "cannot open " + path);
-  TRY(require_no_loop_device(path));
+  candidate.marks = TRY(srp::is_volume_address(path) ? copy_ends(device) : open_exclusively(path));
   if (device.claimed_by(std::nullopt)) {
     return fail(EBUSY, "{} is in use by another program on this host", path);
   }
@@ -130,7 +102,7 @@ Status NewDevices::check_existing(Candidate& candidate, const Rules& rules) {
 
   const uint64_t bytes = device.block_count() * kBlockBytes;
   TRY(require_size(path, bytes, rules.smallest_bytes));
-  if (contents.empty()) contents = TRY(describe_signature(candidate.exclusive, path));
+  if (contents.empty()) contents = TRY(describe_signature(candidate.marks, path));
   if (!contents.empty() && !rules.force) {
     return fail(EEXIST, "{} holds {}; pass --force to overwrite it", path, contents);
   }
@@ -150,26 +122,22 @@ Result<std::string> NewDevices::describe_label(BlockDevice& device, const Rules&
   }
   for (const AgDescription& ag : rules.own_ags) {
     if (!std::ranges::contains(ag.members, label->device, &MemberDescription::device)) continue;
-    return fail(EBUSY, "{} is in use as a member of AG {}", device.name(), raw(ag.number));
+    return fail(EBUSY, "{} is in use as {}", device.name(),
+                ag.number == kPoolDisk ? "a disk of this target"
+                                       : fmt::format("a member of AG {}", raw(ag.number)));
   }
   // A live owner would have mended a damaged owner block.
   const Status unowned = mds::require_no_owner(world_.loop, device, *label);
   if (!unowned && unowned.error().code == EBUSY) return fail(unowned.error());
   if (label->ag == kMetadataDevice) return "the metadata of a sanfs filesystem";
+  if (label->ag == kPoolDisk) return "volumes of a sanfs target";
   return fmt::format("AG {} of a sanfs filesystem", raw(label->ag));
 }
 
 Status NewDevices::make_image(Candidate& candidate) {
-  const std::string& path = candidate.path;
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) return fail_system(errno, "cannot create " + path);
+  TRY(world_.devices.create(candidate.path, image_bytes_));
   candidate.prepared = true;
-  const Descriptor folder(::open(fs::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!folder || ::ftruncate(file.get(), static_cast<off_t>(image_bytes_)) != 0 ||
-      ::fsync(file.get()) != 0 || ::fsync(folder.get()) != 0) {
-    return fail_system(errno, fmt::format("cannot give {} {}", path, format_size(image_bytes_)));
-  }
-  candidate.device = TRY(world_.devices.open(path, Access::kWrite));
+  candidate.device = TRY(world_.devices.open(candidate.path, Access::kWrite));
   return candidate.device->claim(kOwnerClaim);
 }
 
@@ -181,7 +149,9 @@ Result<std::vector<BlockDevice*>> NewDevices::prepare() {
   std::vector<BlockDevice*> devices;
   for (Candidate& candidate : candidates_) {
     TRY(register_host(*candidate.device));
-    if (!candidate.is_new_image) TRY(wipe_signatures(candidate.exclusive, candidate.path));
+    if (candidate.marks) TRY(wipe_signatures(candidate.marks, candidate.path));
+    if (candidate.marks && srp::is_volume_address(candidate.path))
+      TRY(restore_ends(*candidate.device, candidate.marks));
     candidate.prepared = true;
     devices.push_back(candidate.device.get());
   }
@@ -191,7 +161,7 @@ Result<std::vector<BlockDevice*>> NewDevices::prepare() {
 void NewDevices::close() {
   for (Candidate& candidate : candidates_) {
     candidate.device.reset();
-    candidate.exclusive = Descriptor();
+    candidate.marks = Descriptor();
   }
 }
 

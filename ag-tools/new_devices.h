@@ -11,7 +11,7 @@ namespace sanfs::tools {
 class NewDevices {
  public:
   struct Rules {
-    std::string size;  // As typed. If not empty, missing images are made this large.
+    std::string size;  // As typed. If not empty, missing images and volumes are made this large.
     uint64_t smallest_bytes = 0;
     bool force = false;  // Overwrite a filesystem that is not in use.
 
@@ -40,7 +40,7 @@ class NewDevices {
     std::string path;
     bool is_new_image = false;
     bool prepared = false;
-    Descriptor exclusive;  // Keeps the kernel from mounting it meanwhile.
+    Descriptor marks;  // Where libblkid looks.
     std::unique_ptr<BlockDevice> device;
   };
 

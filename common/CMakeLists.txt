@@ -1,3 +1,5 @@
-foreach(folder base io format ag net protocol)
+foreach(folder base io format ag net protocol srp)
   add_subdirectory(${folder})
 endforeach()
+
+sanfs_library(sanfs_real_world real_world.cpp USES sanfs_srp)

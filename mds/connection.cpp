@@ -76,7 +76,7 @@ Status Connection::renew(wire::Renew notice) {
 
 Status Connection::defer(const Frame& frame) {
   deferred_bytes_ += frame.body.size() + sizeof(Deferred);
-  if (deferred_bytes_ > Channel::kLargestBacklogBytes) {
+  if (deferred_bytes_ > SendQueue::kLargestBacklogBytes) {
     return fail(EMSGSIZE, "{} is too far ahead", channel_.peer());
   }
   deferred_.push_back({frame.kind, frame.call, std::string(as_text(frame.body))});

@@ -1,14 +1,13 @@
 #include <gflags/gflags.h>
-#include <sys/resource.h>
 
 #include "common/base/command_line.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/io/real_world.h"
 #include "common/io/shell.h"
 #include "common/io/signals.h"
 #include "common/net/tcp.h"
 #include "common/net/tls.h"
+#include "common/real_world.h"
 #include "mds/server.h"
 #include "mds/standby.h"
 
@@ -31,7 +30,7 @@ constexpr Duration kFencePatience = 60s;
 
 // Clients on other hosts cannot use a wildcard, so the owner block names the host instead.
 std::string reachable_text(Address address, const Host& host) {
-  if (address.host == "0.0.0.0" || address.host == "::") address.host = host.name;
+  if (address.is_wildcard()) address.host = host.name;
   return address.text();
 }
 
@@ -59,13 +58,6 @@ Result<Server::Options> read_options(UringLoop& loop) {
   return Server::Options{cache_bytes / 2, 1s * FLAGS_lease, fence_command(loop)};
 }
 
-void allow_many_connections() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &files);
-}
-
 Result<int> run(const std::string& path, UringLoop& loop, World& world) {
   Address address = TRY(Address::parse(FLAGS_listen));
   const Server::Options options = TRY(read_options(loop));
@@ -77,7 +69,6 @@ Result<int> run(const std::string& path, UringLoop& loop, World& world) {
   if (!socket && !FLAGS_standby) TRY(require_no_owner(loop, *device, label));  // It says more.
   const auto listener = require_key(loop, TRY(std::move(socket)), key);
   const StopSignals signals(loop, [&] { listener->close(); });
-  allow_many_connections();
 
   const Filesystem::Options opening{
       {reachable_text(address, world.host), options.fence, FLAGS_force},
@@ -108,8 +99,8 @@ int main(int argc, char** argv) {
           "example: sanfs-mds /dev/sdb --listen 0.0.0.0:7410",
       .flags_file = __FILE__};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world(sanfs::split_list(FLAGS_devices), [&](auto& loop, auto& world) {
-      return sanfs::mds::run(arguments[0], loop, world);
-    });
+    return sanfs::run_in_real_world(
+        {sanfs::split_list(FLAGS_devices), FLAGS_key},
+        [&](auto& loop, auto& world) { return sanfs::mds::run(arguments[0], loop, world); });
   });
 }

@@ -3,21 +3,30 @@
 
 #include "ag-tools/admin/commands.h"
 #include "ag-tools/admin/mounts.h"
+#include "ag-tools/admin/volumes.h"
 #include "common/base/command_line.h"
-#include "common/io/real_world.h"
 #include "common/net/tls.h"
+#include "common/real_world.h"
 
 DEFINE_string(mds, "", "HOST[:PORT],... of the server, if not that of this host's mount");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
 DEFINE_bool(json, false, "print JSON");
-DEFINE_bool(force, false, "with evict: your word that the client is dead");
+DEFINE_string(size, "", "SIZE of a volume, or of an image file to make for add-disk");
+DEFINE_bool(force, false, "your word that the client is dead, or that the data may be destroyed");
 
 namespace sanfs::tools {
 namespace {
 
-constexpr const char* kSynopsis =
-    "status | df | clients | evict ID [--force] | layout PATH  [--mds HOST:PORT,...] [--key FILE] "
-    "[--json]";
+constexpr const char* kSynopsis = "COMMAND [--mds HOST:PORT,...] [--key FILE] [--json]";
+
+int show(const Report& report, void (*print)(const Report&)) {
+  if (FLAGS_json) {
+    fmt::print("{}\n", report.dump(2, ' ', false, Report::error_handler_t::replace));
+  } else {
+    print(report);
+  }
+  return 0;
+}
 
 Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Report>(Caller&)> ask,
                         void (*print)(const Report&)) {
@@ -25,13 +34,16 @@ Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Rep
   const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
   return run_in_real_world({}, [&](UringLoop& loop, World& /*world*/) -> Result<int> {
     const auto server = TRY(find_server(loop, secure_dialers(loop, addresses, keys)));
-    const Report report = TRY(ask(*server));
-    if (FLAGS_json) {
-      fmt::print("{}\n", report.dump(2, ' ', false, Report::error_handler_t::replace));
-    } else {
-      print(report);
-    }
-    return 0;
+    return show(TRY(ask(*server)), print);
+  });
+}
+
+Result<int> ask_target(const VolumeCommand& command) {
+  const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
+  return run_in_real_world({}, [&](UringLoop& loop, World& world) -> Result<int> {
+    const auto target =
+        TRY(srp::call_target(loop, secure_dialers(loop, {command.target}, keys).front()));
+    return show(TRY(command.ask(world, *target)), command.print);
   });
 }
 
@@ -55,23 +67,34 @@ Result<int> administer(const Arguments& arguments) {
     const auto ask = [&](Caller& caller) { return ask_layout(caller, arguments[1]); };
     return report_from(TRY(server_of(arguments[1])), ask, print_layout);
   }
-  return fail(EINVAL, "usage: sanfs {}", kSynopsis);
+  if (arguments[0] == "volume") {
+    return ask_target(
+        TRY(VolumeCommand::parse(std::span(arguments).subspan(1), FLAGS_size, FLAGS_force)));
+  }
+  return fail(EINVAL, "usage: sanfs {}; see --help", kSynopsis);
 }
 
 }  // namespace
 }  // namespace sanfs::tools
 
 int main(int argc, char** argv) {
-  const sanfs::Command command{.name = "sanfs",
-                               .synopsis = sanfs::tools::kSynopsis,
-                               .description =
-                                   "status       the AGs, the clients, and what is blocked\n"
-                                   "clients      each client, and how it would be fenced\n"
-                                   "evict ID     takes back all that a client holds\n"
-                                   "df           used and free space\n"
-                                   "layout PATH  where a mounted file lies on the AGs\n\n"
-                                   "example: sanfs df --mds mds1",
-                               .flags_file = __FILE__,
-                               .most_arguments = 2};
+  const sanfs::Command command{
+      .name = "sanfs",
+      .synopsis = sanfs::tools::kSynopsis,
+      .description =
+          "status       the AGs, the clients, and what is blocked\n"
+          "clients      each client, and how it would be fenced\n"
+          "evict ID     takes back all that a client holds\n"
+          "df           used and free space\n"
+          "layout PATH  where a mounted file lies on the AGs\n\n"
+          "volume list TARGET                        a storage target's volumes and disks\n"
+          "volume add-disk TARGET DEVICE [--size SIZE] [--force]   on the target's own host\n"
+          "volume create | grow VOLUME --size SIZE\n"
+          "volume remove VOLUME [--force]\n"
+          "volume grant | revoke VOLUME GUID         for an initiator without the key\n"
+          "A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
+          "example: sanfs df --mds mds1",
+      .flags_file = __FILE__,
+      .most_arguments = 4};
   return sanfs::run_command(command, argc, argv, sanfs::tools::administer);
 }

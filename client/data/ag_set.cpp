@@ -89,7 +89,8 @@ Status AgSet::register_on(const Ag& ag) {
 Status AgSet::register_again(Ag& ag) {
   for (const LinearDevice::Member& member : ag.device->members()) {
     Reservations* reservations = member.device->reservations();
-    while (reservations != nullptr && !reservations->is_registered().value_or(true)) {
+    if (reservations == nullptr || !reservations->covers_host()) continue;
+    while (!reservations->is_registered().value_or(true)) {
       // A write that was begun under an older lease must not slip in behind the new key.
       operation_ended_.wait([&] { return !ag.is_registering; });
       ag.is_registering = true;
@@ -175,24 +176,24 @@ Status AgSet::read(Location location, MutableBytes into) {
 Status AgSet::write(Location location, Bytes from) {
   return with_ag(location.ag, [&](Ag& ag) {
     Status written = ag.gatherer.write(*ag.device, location.block, from);
-    ++ag.writes_ended;
+    ag.flusher.note_write();
     return written;
   });
 }
 
 Status AgSet::flush(const std::set<AgNumber>& numbers) {
   return for_each_at_once(world_.loop, numbers, [&](AgNumber number) {
-    return with_ag(number, [](Ag& ag) {
-      const uint64_t wanted = ag.writes_ended;
-      const std::scoped_lock lock(ag.flushing);
-      if (!ag.flush_health || ag.writes_flushed >= wanted) return ag.flush_health;
-      const uint64_t covered = ag.writes_ended;
-      Status flushed = ag.device->flush();
-      if (flushed) ag.writes_flushed = covered;
-      if (!flushed && flushed.error().code != EBADE) ag.flush_health = flushed;
-      return flushed;
-    });
+    return with_ag(number, [](Ag& ag) { return ag.flusher.flush(*ag.device); });
   });
+}
+
+// A flush that fails ends them too, and its error is met again by the next.
+void AgSet::end_repeats() {
+  std::set<AgNumber> numbers;
+  for (const auto& [number, ag] : ags_) {
+    if (ag.device->repeats_writes() && ag.flusher.is_needed()) numbers.insert(number);
+  }
+  std::ignore = flush(numbers);
 }
 
 void AgSet::close(const Error& why) {

@@ -7,6 +7,7 @@
 #include "common/ag/description.h"
 #include "common/ag/linear_device.h"
 #include "common/ag/presence.h"
+#include "common/io/flusher.h"
 #include "common/io/world.h"
 
 namespace sanfs::client {
@@ -37,9 +38,11 @@ class AgSet {
   Status read(Location location, MutableBytes into);
   Status write(Location location, Bytes from);
 
-  // Makes the writes that have ended durable. A device may drop its cache when a flush fails, so
-  // after one failure all later flushes of that AG fail too.
+  // Makes the writes that have ended durable.
   Status flush(const std::set<AgNumber>& numbers);
+  // Sees to it that no write which has ended is ever done again. Call it before blocks that were
+  // written, and not committed since, can pass to another client.
+  void end_repeats();
 
   // Refuses new I/O, waits for the rest, and closes the devices, which ends this client's claims.
   void close(const Error& why);
@@ -49,10 +52,7 @@ class AgSet {
     std::unique_ptr<LinearDevice> device;
     AgDescription description;
     WriteGatherer gatherer;
-    uint64_t writes_ended = 0;
-    uint64_t writes_flushed = 0;
-    Status flush_health;
-    Mutex flushing{1};
+    Flusher flusher;
     size_t in_flight = 0;
     bool is_registering = false;
   };

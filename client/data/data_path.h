@@ -12,7 +12,10 @@ struct DataPath {
   static constexpr uint64_t kReadAheadBytes = 64 * kMiB;
 
   DataPath(World& world, Uplink& uplink)
-      : loop(world.loop), server(uplink), ags(world, uplink, buffers), space(world.loop, uplink) {}
+      : loop(world.loop),
+        server(uplink),
+        ags(world, uplink, buffers),
+        space(world.loop, uplink, ags) {}
 
   Loop& loop;
   Uplink& server;

@@ -137,6 +137,7 @@ Status FileData::resize(FileOffset size) {
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
   if (size < committed_size_ || must_commit_to_resize(size)) {
+    path_.ags.end_repeats();
     wire::Truncate request;
     request.set_inode(raw(inode_));
     request.set_size(std::min(size, committed_size_).value);
@@ -160,6 +161,7 @@ Status FileData::resize(FileOffset size) {
 template <class Request>
 Status FileData::change_layout(ByteRange range) {
   const auto no_io = io_lock_.exclusive(blocks_of(range));
+  path_.ags.end_repeats();
   Request request;
   request.set_inode(raw(inode_));
   to_wire(range, request.mutable_range());
@@ -290,6 +292,7 @@ void FileData::settle() {
   const std::scoped_lock no_commit(committing_);
   background_.join();
   const auto no_io = io_lock_.exclusive(BlockRange::all());
+  if (!written_ags_.empty()) path_.ags.end_repeats();
 }
 
 void FileData::forget(ByteRange range) {

@@ -16,8 +16,8 @@ constexpr Duration kKeepTime = 5s;
 
 }  // namespace
 
-SpacePool::SpacePool(Loop& loop, Uplink& server)
-    : server_(server), returner_(loop, [this] { give_back(); }) {}
+SpacePool::SpacePool(Loop& loop, Uplink& server, AgSet& ags)
+    : server_(server), ags_(ags), returner_(loop, [this] { give_back(); }) {}
 
 // Of length zero if nothing here will do.
 AgExtent SpacePool::find(AgExtent wanted) const {
@@ -68,6 +68,7 @@ void SpacePool::give_back() {
               requests.back().add_spaces());
     }
   }
+  if (!requests.empty()) ags_.end_repeats();
   // What the server does not take now, it takes when this client leaves.
   for (const wire::GiveBack& request : requests) {
     const auto reply = server_.call(request);

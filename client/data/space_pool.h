@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/data/ag_set.h"
 #include "client/data/uplink.h"
 #include "common/base/range_map.h"
 
@@ -9,7 +10,7 @@ namespace sanfs::client {
 // from it one after another, with no round trip. What lies idle goes back.
 class SpacePool {
  public:
-  SpacePool(Loop& loop, Uplink& server);
+  SpacePool(Loop& loop, Uplink& server, AgSet& ags);
 
   // As near to `wanted` as can be had: its place, or else its AG, and at most its length. Only
   // `needed_blocks` are certain to be used, and even those may take several calls.
@@ -27,6 +28,7 @@ class SpacePool {
   [[nodiscard]] AgExtent find(AgExtent wanted) const;
 
   Uplink& server_;
+  AgSet& ags_;
   std::map<AgNumber, RangeMap<BlockAddress>> spare_;
   Mutex giving_back_;
   Chore returner_;

@@ -5,8 +5,8 @@
 #include "common/base/command_line.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/io/real_world.h"
 #include "common/net/tls.h"
+#include "common/real_world.h"
 
 DEFINE_string(o, "", "OPTIONS, separated by commas");
 DEFINE_bool(f, false, "stay in the foreground, and log to standard error");
@@ -39,16 +39,18 @@ Result<int> mount(const Arguments& arguments) {
   const auto keys = TRY(ClusterKey::load_any(options.key_file));
   std::optional<Daemon> daemon;
   if (!FLAGS_f) daemon = TRY(Daemon::fork());
-  return run_in_real_world(options.device_patterns, [&](auto& loop, World& world) -> Result<int> {
-    const auto session = TRY(Session::start(world, secure_dialers(loop, options.servers, keys)));
-    TRY(serve_mount(loop, *session, options, mountpoint, [&] {
-      log::as_server();
-      if (daemon) daemon->detach(kProgram);
-      log::info("mounted {} on {}", options.source, mountpoint);
-    }));
-    log::info("unmounted {}", mountpoint);
-    return 0;
-  });
+  return run_in_real_world(
+      {options.device_patterns, options.key_file}, [&](auto& loop, World& world) -> Result<int> {
+        const auto session =
+            TRY(Session::start(world, secure_dialers(loop, options.servers, keys)));
+        TRY(serve_mount(loop, *session, options, mountpoint, [&] {
+          log::as_server();
+          if (daemon) daemon->detach(kProgram);
+          log::info("mounted {} on {}", options.source, mountpoint);
+        }));
+        log::info("unmounted {}", mountpoint);
+        return 0;
+      });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "common/base/text.h"
+#include "common/srp/control.h"
 
 namespace sanfs::client {
 namespace {
@@ -80,9 +81,11 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
   bool in_devices = false;  // Its patterns are separated by commas, as the options are.
   for (const std::string& option : split_list(options)) {
     const std::string value = option.substr(option.find('=') + 1);
-    in_devices = option.starts_with("devices=") || (in_devices && option.starts_with('/'));
+    in_devices = option.starts_with("devices=") ||
+                 (in_devices && (option.starts_with('/') || srp::is_volume_address(option)));
     if (in_devices && !value.empty()) {
-      parsed.device_patterns.push_back(std::filesystem::absolute(value));
+      parsed.device_patterns.push_back(
+          srp::is_volume_address(value) ? value : std::filesystem::absolute(value).string());
     } else {
       TRY(apply(option, parsed));
     }

@@ -50,7 +50,8 @@ Result<std::vector<std::string>> DeviceFinder::find_paths(AgNumber ag,
   if (world_.devices.is_stable_path(member.path)) consider(member.path);
   if (paths.empty()) std::ranges::for_each(world_.devices.candidates(member.path), consider);
   if (paths.empty()) {
-    return fail(ENODEV, "cannot find device {} of AG {} ({})", member.device.text(), raw(ag), hint);
+    return fail(ENODEV, "cannot find device {} of {} ({})", member.device.text(),
+                ag == kPoolDisk ? "the pool" : fmt::format("AG {}", raw(ag)), hint);
   }
   return paths;
 }

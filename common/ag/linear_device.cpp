@@ -36,9 +36,23 @@ Status LinearDevice::write(BlockAddress first, Bytes from) {
   return member->write(first, from);
 }
 
+Status LinearDevice::zero(BlockAddress first, uint64_t count) {
+  BlockDevice* member = TRY(route(first, count * kBlockBytes));
+  return member->zero(first, count);
+}
+
 Status LinearDevice::flush() {
-  for (const Member& member : members_) TRY(member.device->flush());
-  return {};
+  Status outcome;
+  for (const Member& member : members_) {
+    Status flushed = member.device->flush();
+    if (outcome) outcome = std::move(flushed);
+  }
+  return outcome;
+}
+
+bool LinearDevice::repeats_writes() const {
+  return std::ranges::any_of(members_,
+                             [](const Member& member) { return member.device->repeats_writes(); });
 }
 
 Status LinearDevice::claim(ClientId holder) {

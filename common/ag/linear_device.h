@@ -22,6 +22,8 @@ class LinearDevice final : public BlockDevice {
   Status read(BlockAddress first, MutableBytes into) override;
   Status write(BlockAddress first, Bytes from) override;
   Status flush() override;
+  Status zero(BlockAddress first, uint64_t count) override;
+  [[nodiscard]] bool repeats_writes() const override;
   Status claim(ClientId holder) override;
   [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override;
   [[nodiscard]] uint64_t claim_scope() const override;

@@ -6,7 +6,7 @@ Result<bool> register_host(BlockDevice& device, std::optional<ClientId> suspect)
   Reservations* reservations = device.reservations();
   if (reservations == nullptr) return false;
   // In this order, since one that has only just come registers before it claims.
-  const bool is_open = device.claimed_by(suspect);
+  const bool is_open = reservations->covers_host() && device.claimed_by(suspect);
   const Result<bool> registered = reservations->is_registered();
   if (!registered || *registered) return registered.has_value();
   if (is_open) {

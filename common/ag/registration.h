@@ -1,6 +1,6 @@
 #pragma once
 
-// A reservation fences a whole host, so a program that registers lets every other on its host write
+// Where a key stands for a whole host, a program that registers lets every other on its host write
 // too. It therefore waits until those that were fenced have closed the device.
 
 #include "common/io/block_device.h"

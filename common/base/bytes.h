@@ -50,6 +50,11 @@ Bytes packed_bytes(const T& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
+template <Packed T>
+MutableBytes packed_room(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
 inline Bytes text_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
 inline std::string_view as_text(Bytes bytes) {
@@ -60,6 +65,12 @@ inline void append(ByteVector& to, Bytes bytes) {
   const size_t at = to.size();
   to.resize(at + bytes.size());
   std::ranges::copy(bytes, to.data() + at);
+}
+
+// Up to `most` bytes from `at` on.
+template <class Span>
+Span piece_of(Span bytes, size_t at, size_t most) {
+  return bytes.subspan(at, std::min(most, bytes.size() - at));
 }
 
 // Views the front of `bytes`, which the caller knows to be long enough.

@@ -1,5 +1,6 @@
 #include "common/base/command_line.h"
 
+#include <absl/strings/str_replace.h>
 #include <gflags/gflags.h>
 
 #include <csignal>
@@ -24,7 +25,8 @@ void print_help(const Command& command) {
   for (const auto& flag : flags) {
     if (flag.filename != command.flags_file) continue;
     const bool has_default = flag.type != "bool" && !flag.default_value.empty();
-    fmt::print("  {:11}{}{}\n", (flag.name.size() == 1 ? "-" : "--") + flag.name, flag.description,
+    const std::string name = absl::StrReplaceAll(flag.name, {{"_", "-"}});
+    fmt::print("  {:10} {}{}\n", (name.size() == 1 ? "-" : "--") + name, flag.description,
                has_default ? fmt::format(" (default {})", flag.default_value) : "");
   }
 }

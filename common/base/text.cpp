@@ -5,6 +5,7 @@
 #include <absl/strings/strip.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -70,6 +71,15 @@ Result<std::string> read_text_file(const std::string& path) {
   if (length < 0) return fail_system(errno, "cannot read " + path);
   text.resize(length);
   return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+}
+
+Status check_plain_name(std::string_view name, size_t longest) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (!name.empty() && name.size() <= longest && std::ranges::all_of(name, is_plain)) return {};
+  return fail(EINVAL, "'{}' cannot be a name; use 1 to {} letters, digits, '-', '_' and '.'", name,
+              longest);
 }
 
 }  // namespace sanfs

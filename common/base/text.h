@@ -22,6 +22,9 @@ std::string count_of(uint64_t count, std::string_view noun);
 // Splits at commas, and drops empty items.
 std::vector<std::string> split_list(std::string_view text);
 
+// Of a filesystem or a volume: letters, digits, '-', '_' and '.'.
+Status check_plain_name(std::string_view name, size_t longest);
+
 // Spells out control characters, so that no name can forge a line or steer a terminal.
 std::string printable(std::string_view text);
 

@@ -91,6 +91,8 @@ constexpr BlockRange blocks_within(ByteRange bytes) {
 
 // Stands for the metadata device wherever a block could also lie on an AG.
 inline constexpr AgNumber kMetadataDevice{0xffffffff};
+// In the label of a disk of a storage target, where the target's pool stands for the filesystem.
+inline constexpr AgNumber kPoolDisk{0xfffffffe};
 
 // A block anywhere in the filesystem.
 struct Location {

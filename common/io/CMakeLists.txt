@@ -1,5 +1,5 @@
-sanfs_library(sanfs_io buffer.cpp file_device.cpp host_devices.cpp kernel_reservations.cpp loop.cpp
-  shell.cpp side_thread.cpp signals.cpp sync.cpp uring_loop.cpp
+sanfs_library(sanfs_io buffer.cpp claims.cpp file_device.cpp host_devices.cpp kernel_reservations.cpp loop.cpp
+  shell.cpp side_thread.cpp signals.cpp sync.cpp uring_loop.cpp watcher.cpp
   USES sanfs_base Boost::context PkgConfig::liburing Threads::Threads)
 
 # The frames at the bottom of a fiber outlive the store in which ASan would keep their locals.

@@ -17,18 +17,20 @@ struct alignas(kBlockBytes) Block : std::array<std::byte, kBlockBytes> {};
 // The claim of a server or of a tool. A client's claim is its id.
 inline constexpr ClientId kOwnerClaim{0};
 
-// A device's persistent reservations, as one host has them. Once the device is reserved, a write
-// from a host that is not registered fails with EBADE.
+// A device's persistent reservations, as one initiator has them. Once the device is reserved, a
+// write from an initiator that is not registered fails with EBADE.
 class Reservations {
  public:
   virtual ~Reservations() = default;
 
-  // The same for all programs on this host, until it reboots.
+  // Whether the initiator is the host, and the key the same for all its programs until it reboots.
+  // Otherwise each open device is an initiator by itself.
+  [[nodiscard]] virtual bool covers_host() const = 0;
   [[nodiscard]] virtual uint64_t key() const = 0;
   // ENOTSUP if the device has no reservations, or this user may not use them.
   virtual Result<bool> is_registered() = 0;
   virtual Status register_key() = 0;
-  // These need this host to be registered. A key that is not there is not an error.
+  // These need this initiator to be registered. A key that is not there is not an error.
   virtual Status reserve() = 0;
   virtual Status preempt(uint64_t key) = 0;
 };
@@ -47,10 +49,16 @@ class BlockDevice {
   virtual Status read(BlockAddress first, MutableBytes into) = 0;
   virtual Status write(BlockAddress first, Bytes from) = 0;
   virtual Status flush() = 0;
+  // As a write of zeros, but far quicker. ENOTSUP if the device has no such way.
+  virtual Status zero(BlockAddress /*first*/, uint64_t /*count*/) { return fail(ENOTSUP); }
+  // If so, a write may be done over again until a flush covers it. So its blocks must not pass to
+  // another writer before that.
+  [[nodiscard]] virtual bool repeats_writes() const { return false; }
 
   // A claim lasts until this object is gone, or its process is, and all of its I/O has ended.
   // Only those with the same `claim_scope` see each other's claims. For them, a claim that has
-  // vanished proves that its holder can write no more.
+  // vanished proves that its holder can write no more. But where a holder has a key of its own,
+  // its last writes may still be in the network until that key is preempted.
   virtual Status claim(ClientId holder) = 0;
   [[nodiscard]] virtual bool claimed_by(std::optional<ClientId> holder_or_anyone) const = 0;
   [[nodiscard]] virtual uint64_t claim_scope() const = 0;
@@ -67,6 +75,9 @@ class DeviceSource {
   virtual ~DeviceSource() = default;
 
   virtual Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) = 0;
+  // Makes a device that reads as zeros, where there is none; and takes one away.
+  virtual Status create(const std::string& path, uint64_t bytes) = 0;
+  virtual Status destroy(const std::string& path) = 0;
 
   // Whether it is enough to find a device at the path where it was last seen.
   [[nodiscard]] virtual bool is_stable_path(const std::string& path) const = 0;

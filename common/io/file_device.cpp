@@ -5,28 +5,20 @@
 #include <sys/stat.h>
 
 #include "common/base/descriptor.h"
-#include "common/base/hash.h"
-#include "common/base/host.h"
+#include "common/io/claims.h"
 #include "common/io/kernel_reservations.h"
 
 namespace sanfs {
 namespace {
 
-uint64_t scope_of(const struct stat& status) {
-  const std::array<uint64_t, 3> scope{Host::current().boot, status.st_dev, status.st_ino};
-  return fingerprint(std::as_bytes(std::span(scope)));
-}
-
 class FileDevice final : public BlockDevice {
  public:
-  FileDevice(UringLoop& loop, std::string path, Descriptor file, Access access,
-             const struct stat& status)
+  FileDevice(UringLoop& loop, std::string path, Descriptor file, const struct stat& status)
       : loop_(loop),
         path_(std::move(path)),
         file_(std::move(file)),
-        access_(access),
         block_count_(std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0) / kBlockBytes),
-        scope_(scope_of(status)) {
+        claims_(file_) {
     if (S_ISBLK(status.st_mode)) {
       reservations_ = kernel_reservations(loop, file_.get(), status.st_rdev, path_);
     }
@@ -51,32 +43,23 @@ class FileDevice final : public BlockDevice {
     return {};
   }
 
-  // A claim is a lock on one byte, owned by the open file. Each request in flight holds a reference
-  // to that file, so the lock outlives a killed process until its last write has ended.
-  Status claim(ClientId holder) override {
-    struct flock lock = lock_on(holder);
-    if (access_ == Access::kRead) lock.l_type = F_RDLCK;
-    if (::fcntl(file_.get(), F_OFD_SETLK, &lock) == 0) return {};
-    if (errno == EAGAIN) return fail(EBUSY, "{} is in use by another program on this host", path_);
-    return fail_system(errno, "cannot lock " + path_);
+  Status zero(BlockAddress first, uint64_t count) override {
+    const int status = loop_.perform([&](io_uring_sqe* entry) {
+      io_uring_prep_fallocate(entry, file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                              first.value * kBlockBytes, count * kBlockBytes);
+    });
+    if (status == -EOPNOTSUPP) return fail(ENOTSUP);
+    return status < 0 ? as_io_error(-status, "cannot zero blocks of " + path_) : Status();
   }
 
+  Status claim(ClientId holder) override { return claims_.take(holder, path_); }
   [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override {
-    struct flock lock = lock_on(holder);
-    return ::fcntl(file_.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    return claims_.is_taken(holder);
   }
-
-  [[nodiscard]] uint64_t claim_scope() const override { return scope_; }
+  [[nodiscard]] uint64_t claim_scope() const override { return claims_.scope(); }
   Reservations* reservations() override { return reservations_.get(); }
 
  private:
-  static struct flock lock_on(std::optional<ClientId> holder) {
-    return {.l_type = F_WRLCK,
-            .l_whence = SEEK_SET,
-            .l_start = holder ? static_cast<off_t>(raw(*holder)) : 0,
-            .l_len = holder ? 1 : 0};
-  }
-
   static Failure as_io_error(int code, std::string_view what) {
     if (code == EBADE) return fail(EBADE, "{}: this host has been fenced", what);
     return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).error().message);
@@ -104,9 +87,8 @@ class FileDevice final : public BlockDevice {
   UringLoop& loop_;
   std::string path_;
   Descriptor file_;
-  Access access_;
   uint64_t block_count_;
-  uint64_t scope_;
+  Claims claims_;
   std::unique_ptr<Reservations> reservations_;
 };
 
@@ -125,7 +107,7 @@ Result<std::unique_ptr<BlockDevice>> open_file_device(UringLoop& loop, const std
     return fail(EINVAL, "{} lies on a filesystem without direct I/O; put it on a disk", path);
   }
   if (!file) return fail_system(errno, "cannot open " + path);
-  return std::make_unique<FileDevice>(loop, path, std::move(file), access, status);
+  return std::make_unique<FileDevice>(loop, path, std::move(file), status);
 }
 
 }  // namespace sanfs

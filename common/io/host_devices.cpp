@@ -1,10 +1,12 @@
 #include "common/io/host_devices.h"
 
+#include <fcntl.h>
 #include <glob.h>
 
 #include <filesystem>
 #include <set>
 
+#include "common/base/descriptor.h"
 #include "common/base/text.h"
 #include "common/io/file_device.h"
 
@@ -40,6 +42,24 @@ std::vector<std::string> expand_pattern(const std::string& pattern) {
 
 Result<std::unique_ptr<BlockDevice>> HostDevices::open(const std::string& path, Access access) {
   return open_file_device(loop_, path, access);
+}
+
+Status HostDevices::create(const std::string& path, uint64_t bytes) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return fail_system(errno, "cannot create " + path);
+  const Descriptor folder(::open(fs::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder && ::ftruncate(file.get(), static_cast<off_t>(bytes)) == 0 &&
+      ::fsync(file.get()) == 0 && ::fsync(folder.get()) == 0) {
+    return {};
+  }
+  const int error = errno;
+  ::unlink(path.c_str());
+  return fail_system(error, fmt::format("cannot give {} {}", path, format_size(bytes)));
+}
+
+Status HostDevices::destroy(const std::string& path) {
+  if (::unlink(path.c_str()) == 0) return {};
+  return fail_system(errno, "cannot remove " + path);
 }
 
 // The kernel deals out device names afresh at each boot. Files stay where they were put.

@@ -12,6 +12,8 @@ class HostDevices final : public DeviceSource {
       : loop_(loop), patterns_(std::move(patterns)) {}
 
   Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) override;
+  Status create(const std::string& path, uint64_t bytes) override;
+  Status destroy(const std::string& path) override;
   [[nodiscard]] bool is_stable_path(const std::string& path) const override;
   [[nodiscard]] std::vector<std::string> candidates(const std::string& path) const override;
 

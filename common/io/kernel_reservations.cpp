@@ -25,6 +25,7 @@ class KernelReservations final : public Reservations {
     key_ = fingerprint(std::as_bytes(std::span(nexus))) | 1;
   }
 
+  [[nodiscard]] bool covers_host() const override { return true; }
   [[nodiscard]] uint64_t key() const override { return key_; }
 
   // Replacing a key with itself changes nothing, and works only if it is there.

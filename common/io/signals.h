@@ -1,8 +1,7 @@
 #pragma once
 
 #include "common/base/descriptor.h"
-#include "common/io/sync.h"
-#include "common/io/uring_loop.h"
+#include "common/io/watcher.h"
 
 namespace sanfs {
 
@@ -10,15 +9,10 @@ namespace sanfs {
 class StopSignals {
  public:
   StopSignals(UringLoop& loop, Task on_signal);
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals();
 
  private:
-  UringLoop& loop_;
   Descriptor signals_;
-  bool watching_ = true;
-  TaskGroup watcher_;
+  Watcher watcher_;
 };
 
 }  // namespace sanfs

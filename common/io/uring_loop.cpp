@@ -42,8 +42,10 @@ int UringLoop::perform(absl::FunctionRef<void(io_uring_sqe*)> prepare) {
   return request.result;
 }
 
-void UringLoop::wait_readable(int descriptor) {
-  perform([&](io_uring_sqe* entry) { io_uring_prep_poll_add(entry, descriptor, POLLIN); });
+bool UringLoop::wait_readable(int descriptor) {
+  const int events =
+      perform([&](io_uring_sqe* entry) { io_uring_prep_poll_add(entry, descriptor, POLLIN); });
+  return events > 0 && (events & (POLLERR | POLLHUP)) == 0;
 }
 
 void UringLoop::cancel(int descriptor) {

@@ -22,7 +22,8 @@ class UringLoop final : public Loop {
   // call would, with errors as negative codes. What a round of fibers asks is submitted together.
   int perform(absl::FunctionRef<void(io_uring_sqe*)> prepare);
 
-  void wait_readable(int descriptor);
+  // False if the descriptor has hung up or failed, or the wait was cancelled.
+  bool wait_readable(int descriptor);
 
   // Ends every pending request on `descriptor`.
   void cancel(int descriptor);

@@ -6,12 +6,12 @@
 
 namespace sanfs {
 
-Result<Address> Address::parse(std::string_view text) {
+Result<Address> Address::parse(std::string_view text, uint16_t default_port) {
   const auto invalid = fail(EINVAL, "'{}' is not an address; write HOST or HOST:PORT", text);
   const bool bracketed = text.starts_with('[');
   const size_t host_end = std::min(text.find(bracketed ? ']' : ':'), text.size());
   if (bracketed && host_end == text.size()) return invalid;
-  Address address{std::string(text.substr(0, host_end).substr(bracketed ? 1 : 0))};
+  Address address{std::string(text.substr(0, host_end).substr(bracketed ? 1 : 0)), default_port};
   if (address.host.empty() || address.host.find_first_of("/ ") != std::string::npos) return invalid;
 
   const std::string_view port = text.substr(host_end + (bracketed ? 1 : 0));
@@ -26,6 +26,23 @@ Result<std::vector<Address>> Address::parse_list(std::string_view text) {
   for (const std::string& item : split_list(text)) addresses.push_back(TRY(parse(item)));
   if (addresses.empty()) return fail(EINVAL, "the server's address is missing");
   return addresses;
+}
+
+Address Address::of(const sockaddr& name) {
+  std::array<char, NI_MAXHOST> host{"unknown"};
+  std::array<char, NI_MAXSERV> port{"0"};
+  ::getnameinfo(&name, name.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+                host.data(), host.size(), port.data(), port.size(),
+                NI_NUMERICHOST | NI_NUMERICSERV);
+  return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
+}
+
+Result<Address::Resolved> Address::resolve() const {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  const int status = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
+  if (status == 0) return Resolved(list, ::freeaddrinfo);
+  return fail(EHOSTUNREACH, "cannot find the host {}: {}", host, ::gai_strerror(status));
 }
 
 std::string Address::text() const {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <netdb.h>
+
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,12 +18,17 @@ struct Address {
   uint16_t port = kDefaultMdsPort;
 
   // "HOST", "HOST:PORT" or "[IPV6]:PORT".
-  static Result<Address> parse(std::string_view text);
+  static Result<Address> parse(std::string_view text, uint16_t default_port = kDefaultMdsPort);
 
   // The same, separated by commas.
   static Result<std::vector<Address>> parse_list(std::string_view text);
 
+  static Address of(const sockaddr& name);
+
+  using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+  [[nodiscard]] Result<Resolved> resolve() const;
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
 };
 
 }  // namespace sanfs

@@ -30,18 +30,26 @@ std::string key_folder() {
 
 uint64_t ClusterKey::fingerprint() const { return sanfs::fingerprint(secret); }
 
-Status ClusterKey::save(const std::string& path) const {
+Result<ClusterKey> ClusterKey::create(Random& random, const std::string& path,
+                                      const std::string& stem) {
+  if (path.empty()) {
+    std::error_code error;
+    fs::create_directories(key_folder(), error);
+    if (error) return fail_system(error.value(), "cannot create " + key_folder());
+    return create(random, fmt::format("{}/{}.key", key_folder(), stem), stem);
+  }
+  const ClusterKey key{random.next<decltype(secret)>(), path};
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file && errno == EEXIST) {
     return fail(EEXIST, "{} exists, and a key is never overwritten; name a new file with --key",
                 path);
   }
   if (!file) return fail_system(errno, "cannot create the key " + path);
-  const std::string line = absl::BytesToHexString(std::string(as_text(secret))) + "\n";
+  const std::string line = absl::BytesToHexString(std::string(as_text(key.secret))) + "\n";
   const Descriptor folder(::open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (folder && ::write(file.get(), line.data(), line.size()) == std::ssize(line) &&
       ::fsync(file.get()) == 0 && ::fsync(folder.get()) == 0) {
-    return {};
+    return key;
   }
   const int error = errno;
   ::unlink(path.c_str());
@@ -50,7 +58,7 @@ Status ClusterKey::save(const std::string& path) const {
 
 Result<ClusterKey> ClusterKey::load(const std::string& path) {
   const std::string digits = TRY(read_text_file(path));
-  ClusterKey key;
+  ClusterKey key{.file = std::filesystem::absolute(path)};
   size_t length = 0;
   const int status =
       sodium_hex2bin(reinterpret_cast<unsigned char*>(key.secret.data()), key.secret.size(),

@@ -11,12 +11,14 @@ namespace sanfs {
 // The secret that every connection proves. Its file holds 64 hexadecimal digits.
 struct ClusterKey {
   std::array<std::byte, 32> secret{};
+  std::string file;  // That it was loaded from.
 
   [[nodiscard]] uint64_t fingerprint() const;
 
-  // Readable only by its owner, and never over an existing file.
-  [[nodiscard]] Status save(const std::string& path) const;
-
+  // In `path`, or if that is empty, under `stem` in the usual folder. The file is readable only by
+  // its owner, and never replaces another.
+  static Result<ClusterKey> create(Random& random, const std::string& path,
+                                   const std::string& stem);
   static Result<ClusterKey> load(const std::string& path);
 
   // The key in `path`, or if that is empty, all that can be read in the usual folders.

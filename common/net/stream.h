@@ -1,4 +1,4 @@
-// The transport under the control path.
+// Byte streams, which carry the control path and, without RDMA, the data path too.
 #pragma once
 
 #include <functional>
@@ -18,12 +18,19 @@ class Stream {
   // Waits for at least one byte. The end of the stream is an error.
   virtual Result<size_t> read(MutableBytes into) = 0;
   virtual Status write(Bytes bytes) = 0;
+  // The same, but some of it may be held back until the next `write`.
+  virtual Status write_part(Bytes bytes) { return write(bytes); }
 
   // Fails every pending and later call, here and at the other end.
   virtual void close() = 0;
 
   [[nodiscard]] virtual std::string peer() const = 0;
 };
+
+inline Status read_exactly(Stream& stream, MutableBytes into) {
+  while (!into.empty()) into = into.subspan(TRY(stream.read(into)));
+  return {};
+}
 
 class Listener {
  public:

@@ -3,6 +3,7 @@
 #include <liburing.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 
 #include "common/base/descriptor.h"
 #include "common/base/log.h"
@@ -25,28 +26,23 @@ Address end_of(const Descriptor& socket, decltype(::getsockname) get_name) {
   sockaddr_storage storage{};
   auto* name = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = sizeof(storage);
-  std::array<char, NI_MAXHOST> host{"unknown"};
-  std::array<char, NI_MAXSERV> port{"0"};
-  if (get_name(socket.get(), name, &length) == 0) {
-    ::getnameinfo(name, length, host.data(), host.size(), port.data(), port.size(),
-                  NI_NUMERICHOST | NI_NUMERICSERV);
-  }
-  return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
+  get_name(socket.get(), name, &length);
+  return Address::of(*name);
+}
+
+void allow_many_connections() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
 // The first socket for `address` on which `start` returns 0 rather than an error code.
 Result<Descriptor> open_socket(const Address& address, std::string_view verb,
                                absl::FunctionRef<int(const Descriptor&, const addrinfo&)> start) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  const int status =
-      ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &list);
-  if (status != 0) {
-    return fail(EHOSTUNREACH, "cannot find the host {}: {}", address.host, ::gai_strerror(status));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
+  const auto options = TRY(address.resolve());
   int error = 0;
-  for (const addrinfo* option = list; option != nullptr; option = option->ai_next) {
+  for (const addrinfo* option = options.get(); option != nullptr; option = option->ai_next) {
     Descriptor socket(::socket(option->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     error = socket ? start(socket, *option) : errno;
     if (error == 0) return socket;
@@ -144,6 +140,7 @@ Result<std::unique_ptr<Listener>> listen_tcp(UringLoop& loop, Address& address) 
   };
   Descriptor socket = TRY(open_socket(address, "listen on", listen));
   address.port = end_of(socket, ::getsockname).port;
+  allow_many_connections();
   return std::make_unique<TcpListener>(loop, std::move(socket));
 }
 

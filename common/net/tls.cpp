@@ -10,7 +10,8 @@ namespace sanfs {
 namespace {
 
 constexpr Duration kHandshakePatience = 5s;
-constexpr size_t kReceiveBytes = 32 * kKiB;
+// In each direction. Only as much of it is touched as is ever in use at once.
+constexpr size_t kBufferBytes = 128 * kKiB;
 constexpr std::string_view kIdentity = "sanfs";
 
 using Context = std::shared_ptr<SSL_CTX>;
@@ -57,7 +58,11 @@ class TlsStream final : public Stream {
   TlsStream(Loop& loop, const Context& context, std::unique_ptr<Stream> wire, const ClusterKey& key,
             void (*set_side)(SSL*))
       : loop_(loop), wire_(std::move(wire)), key_(key), ssl_(SSL_new(context.get()), SSL_free) {
-    SSL_set_bio(ssl_.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    BIO* inner = nullptr;
+    BIO* outer = nullptr;
+    INVARIANT(BIO_new_bio_pair(&inner, kBufferBytes, &outer, kBufferBytes) == 1);
+    buffers_.reset(outer);
+    SSL_set_bio(ssl_.get(), inner, inner);
     SSL_set_app_data(ssl_.get(), &key_);
     set_side(ssl_.get());
   }
@@ -84,18 +89,25 @@ class TlsStream final : public Stream {
     while (true) {
       size_t length = 0;
       if (SSL_read_ex(ssl_.get(), into.data(), into.size(), &length) == 1) return length;
-      if (!wants_bytes()) return fail(EPROTO, "{} broke the encrypted connection", peer());
+      if (!wants(SSL_ERROR_WANT_READ))
+        return fail(EPROTO, "{} broke the encrypted connection", peer());
       TRY(receive());
     }
   }
 
   Status write(Bytes bytes) override {
-    size_t length = 0;
-    if (!trusted_ || SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &length) != 1) {
-      ERR_clear_error();
-      return fail(EPROTO, "cannot send to {}", peer());
-    }
+    TRY(write_part(bytes));
     return send();
+  }
+
+  Status write_part(Bytes bytes) override {
+    if (!trusted_) return fail(EPROTO, "cannot send to {}", peer());
+    size_t length = 0;
+    while (SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &length) != 1) {
+      if (!wants(SSL_ERROR_WANT_WRITE)) return fail(EPROTO, "cannot send to {}", peer());
+      TRY(send());
+    }
+    return {};
   }
 
   void close() override { wire_->close(); }
@@ -105,7 +117,7 @@ class TlsStream final : public Stream {
   Status exchange_greetings() {
     while (true) {
       const bool done = SSL_do_handshake(ssl_.get()) == 1;
-      const bool failed = done ? SSL_session_reused(ssl_.get()) != 1 : !wants_bytes();
+      const bool failed = done ? SSL_session_reused(ssl_.get()) != 1 : !wants(SSL_ERROR_WANT_READ);
       Status sent = send();
       if (failed) return fail(EKEYREJECTED, "{} does not have the same cluster key", peer());
       if (done || !sent) return sent;
@@ -114,24 +126,28 @@ class TlsStream final : public Stream {
   }
 
   // After a call that failed. The error queue is the thread's, so other fibers must not find it.
-  bool wants_bytes() {
-    const bool wants = SSL_get_error(ssl_.get(), 0) == SSL_ERROR_WANT_READ;
+  bool wants(int what) {
+    const bool does = SSL_get_error(ssl_.get(), 0) == what;
     ERR_clear_error();
-    return wants;
+    return does;
   }
 
   Status receive() {
-    const size_t length = TRY(wire_->read(incoming_));
-    BIO_write(SSL_get_rbio(ssl_.get()), incoming_.data(), static_cast<int>(length));
+    char* room = nullptr;
+    const int size = BIO_nwrite0(buffers_.get(), &room);
+    const size_t length = TRY(wire_->read(std::as_writable_bytes(std::span(room, size))));
+    BIO_nwrite(buffers_.get(), &room, static_cast<int>(length));
     return {};
   }
 
   Status send() {
-    BIO* pending = SSL_get_wbio(ssl_.get());
-    outgoing_.resize(BIO_ctrl_pending(pending));
-    if (outgoing_.empty()) return {};
-    BIO_read(pending, outgoing_.data(), static_cast<int>(outgoing_.size()));
-    return wire_->write(outgoing_);
+    while (BIO_ctrl_pending(buffers_.get()) > 0) {
+      char* pending = nullptr;
+      const int size = BIO_nread0(buffers_.get(), &pending);
+      TRY(wire_->write(std::as_bytes(std::span(pending, size))));
+      BIO_nread(buffers_.get(), &pending, size);
+    }
+    return {};
   }
 
   Loop& loop_;
@@ -139,8 +155,7 @@ class TlsStream final : public Stream {
   ClusterKey key_;
   std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
   bool trusted_ = false;
-  ByteVector incoming_{kReceiveBytes};
-  ByteVector outgoing_;
+  std::unique_ptr<BIO, int (*)(BIO*)> buffers_{nullptr, BIO_free};
 };
 
 class TlsListener final : public Listener {

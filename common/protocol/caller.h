@@ -19,6 +19,8 @@ class Caller {
     return reply;
   }
 
+  void close() { channel_.close(); }
+
  private:
   Channel channel_;
 };

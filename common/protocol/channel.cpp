@@ -37,35 +37,19 @@ wire::Failure failure_of(const Error& error) {
 void encode_frame(ByteVector& out, MessageKind kind, uint64_t call,
                   const google::protobuf::MessageLite& message) {
   const auto size = static_cast<uint32_t>(message.ByteSizeLong());
-  append(out, packed_bytes(FrameHeader{size, kind, call}));
-  out.resize(out.size() + size);
+  out.resize(out.size() + sizeof(FrameHeader) + size);
+  edit_as<FrameHeader>(std::span(out).last(sizeof(FrameHeader) + size)) = {size, kind, call};
   message.SerializeWithCachedSizesToArray(
       reinterpret_cast<uint8_t*>(std::span(out).last(size).data()));
 }
 
 Channel::Channel(Loop& loop, std::unique_ptr<Stream> stream)
-    : stream_(std::move(stream)), writer_(loop) {}
+    : stream_(std::move(stream)), outgoing_(loop, *stream_) {}
 
 void Channel::send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message) {
-  if (!closed_) encode_frame(backlog_, kind, call, message);
-  start_writing();
-}
-
-void Channel::send_encoded(Bytes frames) {
-  if (!closed_) append(backlog_, frames);
-  start_writing();
-}
-
-void Channel::start_writing() {
-  if (backlog_.size() > kLargestBacklogBytes) close();
-  if (!closed_ && writer_.running() == 0) writer_.spawn([this] { write_backlog(); });
-}
-
-void Channel::write_backlog() {
-  while (!closed_ && !backlog_.empty()) {
-    const ByteVector bytes = std::exchange(backlog_, {});
-    if (!stream_->write(bytes)) close();
-  }
+  ByteVector frame;
+  encode_frame(frame, kind, call, message);
+  outgoing_.add(frame);
 }
 
 Status Channel::buffer_at_least(size_t bytes) {
@@ -91,10 +75,6 @@ Result<Frame> Channel::receive() {
   const Bytes body = Bytes(inbox_).subspan(inbox_begin_, header.body_bytes);
   inbox_begin_ += body.size();
   return Frame{header.kind, header.call, body};
-}
-
-void Channel::close() {
-  if (!std::exchange(closed_, true)) stream_->close();
 }
 
 }  // namespace sanfs

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "common/io/sync.h"
-#include "common/net/stream.h"
+#include "common/net/send_queue.h"
 #include "common/protocol/messages.h"
 
 namespace sanfs {
@@ -37,9 +36,6 @@ class Channel {
  public:
   static constexpr size_t kLargestMessageBytes = 16 * kMiB;
 
-  // A peer that lets this much pile up unread is cut off.
-  static constexpr size_t kLargestBacklogBytes = 256 * kMiB;
-
   Channel(Loop& loop, std::unique_ptr<Stream> stream);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
@@ -47,7 +43,7 @@ class Channel {
 
   void send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message);
 
-  void send_encoded(Bytes frames);
+  void send_encoded(Bytes frames) { outgoing_.add(frames); }
   template <class Notice>
   void notify(const Notice& notice) {
     send(kind_of(notice), 0, notice);
@@ -56,21 +52,17 @@ class Channel {
   // The frame's body lasts until the next call.
   Result<Frame> receive();
 
-  void close();
+  void close() { outgoing_.close(); }
   [[nodiscard]] std::string peer() const { return stream_->peer(); }
 
  private:
-  void start_writing();
-  void write_backlog();
   Status buffer_at_least(size_t bytes);
 
   std::unique_ptr<Stream> stream_;
-  bool closed_ = false;
-  ByteVector backlog_;
   ByteVector inbox_;
   size_t inbox_begin_ = 0;
   size_t inbox_end_ = 0;
-  TaskGroup writer_;
+  SendQueue outgoing_;
 };
 
 }  // namespace sanfs

@@ -138,6 +138,7 @@ Status Evictor::remove(ClientId id) {
     TRY(Allocator(transaction, filesystem_.ags()).release(extent));
     return false;
   };
+  TRY(fencer_.dismiss(Membership(*clients_.find(id))));
   leases_.forget(id);
   for (bool done = false; !done;) done = TRY(transact(filesystem_.store(), step));
   clients_.erase(id);

@@ -51,4 +51,15 @@ Result<bool> Fencer::fence(const Membership& client) {
   return true;
 }
 
+Status Fencer::dismiss(const Membership& client) {
+  for (const auto& [ag, keys] : client.reaches) {
+    for (size_t member = 0; member < keys.size(); ++member) {
+      Reservations* reserved = ags_.is_online(ag) ? ags_.reservations(ag, member) : nullptr;
+      if (reserved == nullptr || reserved->covers_host() || keys[member] == 0) continue;
+      TRY(reserved->preempt(keys[member]));
+    }
+  }
+  return {};
+}
+
 }  // namespace sanfs::mds

@@ -15,6 +15,8 @@ class Fencer {
   [[nodiscard]] bool has_ended(const Membership& client) const;
   // False if there is no way.
   Result<bool> fence(const Membership& client);
+  // Takes away the keys that a client which is gone had to itself, and with them its last writes.
+  Status dismiss(const Membership& client);
 
  private:
   [[nodiscard]] bool can_preempt(const Membership& client) const;

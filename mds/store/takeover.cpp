@@ -32,7 +32,8 @@ bool has_ended(const OwnerBlock& owner, const Host& here, const BlockDevice& dev
 Result<std::optional<OwnerBlock>> watch(Loop& loop, BlockDevice& device, const Label& label,
                                         const OwnerBlock& first) {
   const Duration silence = label.ag == kMetadataDevice ? kSilenceOfTheDead : kSilenceOnMember;
-  for (const Instant deadline = loop.now() + silence; loop.now() < deadline;) {
+  // Counted in looks, so that a device which stalls does not make its owner seem silent.
+  for (auto looks = silence / kWatchInterval; looks > 0; --looks) {
     if (first.claim_scope == device.claim_scope() && !device.claimed_by(kOwnerClaim)) break;
     loop.sleep(kWatchInterval);
     const OwnerBlock latest = TRY(read_owner(device, label));
@@ -90,6 +91,9 @@ Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& lab
   if (!has_ended(last, world.host, device)) TRY(fence(device, last, owner));
 
   const bool reserves = TRY(register_host(device)) && device.reservations()->reserve();
+  if (reserves && last.key != 0 && !device.reservations()->covers_host()) {
+    TRY(device.reservations()->preempt(last.key));
+  }
   TRY(device.claim(kOwnerClaim));
   const OwnerBlock latest = TRY(read_owner(device, label));
   if (latest.owner != 0 && latest.owner != last.owner) return in_use(device, latest);

@@ -7,8 +7,8 @@
 
 #include "client/core/session.h"
 #include "common/base/command_line.h"
-#include "common/io/real_world.h"
 #include "common/net/tls.h"
+#include "common/real_world.h"
 
 DEFINE_string(key, "", "FILE with the cluster key");
 DEFINE_uint64(clients, 256, "how many");

@@ -7,9 +7,11 @@ constexpr uint64_t kHosts = 4;
 constexpr Duration kShortLease = 4s;
 constexpr Duration kPastTheLease = 6s;
 
+// Every other seed has the AGs on a storage target.
 Cluster::Shape shape_with_reservations(uint64_t seed) {
   Cluster::Shape shape = hostile_shape(seed);
   shape.has_reservations = true;
+  shape.on_target = seed % 2 == 0;
   return shape;
 }
 
@@ -20,6 +22,7 @@ class Saboteur {
       : cluster_(cluster), random_(cluster.random), clients_(std::move(clients)) {}
 
   void strike() {
+    if (cluster_.target && random_.one_in(2)) return strike_target();
     const uint64_t choice = random_.below(10);
     if (choice < 3) return cluster_.network.cut_any();
     if (choice < 4) return silence((*random_.pick(clients_))->fate());
@@ -37,6 +40,17 @@ class Saboteur {
     fate.freeze(false);
     fate.isolate(false);
     cluster_.loop.sleep(3s);  // Two in a row might outlast a lease.
+  }
+
+  void strike_target() {
+    Target& target = *cluster_.target;
+    if (random_.one_in(4)) return silence(target.fate());
+    do {
+      target.cut_power();
+      pause(25);
+      target.start();
+      pause(19);
+    } while (random_.one_in(3));
   }
 
   // Sometimes again and again, while the clients are coming back.

@@ -1,9 +1,6 @@
 #include "tests/support/cluster.h"
 
-#include <csignal>
-
 #include "ag-tools/repair/repair.h"
-#include "common/base/log.h"
 #include "mds/server.h"
 #include "mds/space/members.h"
 #include "mds/standby.h"
@@ -13,23 +10,6 @@ namespace sanfs::test {
 
 using client::OpenFile;
 using client::Pin;
-
-namespace {
-
-// The name ends with the seed. Only `abort` raises this signal, so printing is safe.
-void name_the_test(int /*signal*/) {
-  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  std::fflush(stdout);
-  fmt::print(stderr, "aborted in {}.{}\n", test.test_suite_name(), test.name());
-}
-
-}  // namespace
-
-Process::Process(Cluster& cluster, uint64_t host)
-    : fate(cluster.network.new_fate()),
-      port(cluster.loop, cluster.random, cluster.disks, *fate, host),
-      world{cluster.loop, port, cluster.random, {fmt::format("host{}", host), host + 1, host + 1}} {
-}
 
 Status Client::connect(Cluster& cluster) { return connect(cluster.dialers(process_.fate)); }
 
@@ -131,8 +111,7 @@ Status write(OpenFile& file, std::optional<uint64_t> offset, std::string_view by
   return {};
 }
 
-Cluster::Cluster(Loop& simulated, const Shape& shape)
-    : loop(simulated), random(shape.seed), shape_(shape) {
+Cluster::Cluster(Loop& simulated, const Shape& shape) : Site(simulated, shape.seed), shape_(shape) {
   if (shape.disks != nullptr) {
     disks = *shape.disks;
     return;
@@ -142,6 +121,7 @@ Cluster::Cluster(Loop& simulated, const Shape& shape)
   must(mds::format_metadata_device(
       mkmds.world, *must(mkmds.port.open("meta", Access::kWrite)),
       {.filesystem = random.next<UniqueId>(), .name_hash_bits = shape.name_hash_bits}));
+  if (shape.on_target) target.emplace(*this).add_disk(2 * shape.ags * shape.member_bytes);
   must(open());
   for (size_t ag = 0; ag < shape.ags; ++ag) add_ag(1 + (ag % 2));
   stop();
@@ -149,11 +129,7 @@ Cluster::Cluster(Loop& simulated, const Shape& shape)
 }
 
 void Cluster::run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test) {
-  if (std::getenv("SANFS_LOG") == nullptr) log::silence();
-  if (testing::UnitTest::GetInstance()->current_test_info() != nullptr)
-    std::signal(SIGABRT, name_the_test);
-  SimulatedLoop loop;
-  loop.run([&] {
+  simulate([&](Loop& loop) {
     Cluster cluster(loop, shape);
     test(cluster);
     cluster.stop();
@@ -169,9 +145,10 @@ void Cluster::add_ag(size_t members) {
   std::vector<std::unique_ptr<BlockDevice>> opened;
   std::vector<BlockDevice*> devices;
   for (size_t member = 0; member < members; ++member) {
-    const std::string path = fmt::format("ag{}-{}", raw(number), member);
-    disks.emplace(path, shape_.member_bytes / kBlockBytes);
-    opened.push_back(must(servers_[0]->process.port.open(path, Access::kWrite)));
+    const std::string path =
+        fmt::format("{}ag{}-{}", target ? "srp://target/" : "", raw(number), member);
+    must(servers_[0]->process.devices.create(path, shape_.member_bytes));
+    opened.push_back(must(servers_[0]->process.devices.open(path, Access::kWrite)));
     devices.push_back(opened.back().get());
   }
   must(filesystem.ags().add(
@@ -278,7 +255,9 @@ void Cluster::bury() {
 }
 
 void Cluster::cut_power() {
+  if (target) target->kill();
   for (auto& [path, disk] : disks) disk.cut_power(random);
+  if (target) target->start();
 }
 
 tools::CheckReport Cluster::check() {

@@ -7,27 +7,16 @@
 #include "common/protocol/caller.h"
 #include "mds/server.h"
 #include "mds/tree/filesystem.h"
-#include "tests/support/simulated_disks.h"
-#include "tests/support/simulated_loop.h"
-#include "tests/support/simulated_network.h"
+#include "tests/support/simulated_target.h"
 
 namespace sanfs::test {
 
 class Cluster;
 
-// A program's share of the simulated world.
-struct Process {
-  explicit Process(Cluster& cluster, uint64_t host = 0);
-
-  Network::FatePointer fate;
-  DiskPort port;
-  World world;
-};
-
 // A client, used by path as a program would use a mount.
 class Client {
  public:
-  Client(Cluster& cluster, uint64_t host) : process_(cluster, host) {}
+  Client(Site& site, uint64_t host) : process_(site, host) {}
   Status connect(Cluster& cluster);
   Status connect(std::vector<Dialer> servers);
   [[nodiscard]] Fate& fate() const { return *process_.fate; }
@@ -66,7 +55,7 @@ Result<std::string> read(client::OpenFile& file, uint64_t offset, size_t size);
 Status write(client::OpenFile& file, std::optional<uint64_t> offset, std::string_view bytes,
              client::OpenFile::Reach reach = client::OpenFile::Reach::kMemory);
 
-class Cluster {
+class Cluster : public Site {
  public:
   struct Shape {
     uint64_t seed = 1;
@@ -77,6 +66,7 @@ class Cluster {
     size_t cache_pages = 256;
     mds::Server::Options server;
     bool has_reservations = false;
+    bool on_target = false;        // The AGs.
     const Disks* disks = nullptr;  // To start from, in place of a format.
   };
 
@@ -126,10 +116,7 @@ class Cluster {
   // Waits for something that comes about by itself, for up to a simulated minute.
   bool eventually(absl::FunctionRef<bool()> condition);
 
-  Loop& loop;
-  SeededRandom random;
-  Disks disks;
-  Network network{loop, random};
+  std::optional<Target> target;
   bool damaged_on_purpose = false;
 
  private:

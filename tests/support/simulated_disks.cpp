@@ -103,6 +103,7 @@ class DiskPort::Device final : public BlockDevice, Reservations {
   Reservations* reservations() override { return disk_.has_reservations ? this : nullptr; }
 
  private:
+  [[nodiscard]] bool covers_host() const override { return true; }
   [[nodiscard]] uint64_t key() const override { return port_.host_ + 1; }
   Result<bool> is_registered() override {
     TRY(pause());
@@ -157,6 +158,14 @@ class DiskPort::Device final : public BlockDevice, Reservations {
 Result<std::unique_ptr<BlockDevice>> DiskPort::open(const std::string& path, Access access) {
   if (!disks_.contains(path)) return fail_system(ENOENT, path);
   return std::make_unique<Device>(*this, path, access);
+}
+
+Status DiskPort::create(const std::string& path, uint64_t bytes) {
+  return disks_.emplace(path, bytes / kBlockBytes).second ? Status() : fail(EEXIST);
+}
+
+Status DiskPort::destroy(const std::string& path) {
+  return disks_.erase(path) > 0 ? Status() : fail(ENOENT);
 }
 
 std::vector<std::string> DiskPort::candidates(const std::string& /*path*/) const {

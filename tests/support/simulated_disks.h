@@ -56,6 +56,8 @@ class DiskPort final : public DeviceSource {
       : loop_(loop), random_(random), disks_(disks), fate_(fate), host_(host) {}
 
   Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) override;
+  Status create(const std::string& path, uint64_t bytes) override;
+  Status destroy(const std::string& path) override;
   [[nodiscard]] bool is_stable_path(const std::string& /*path*/) const override { return false; }
   [[nodiscard]] std::vector<std::string> candidates(const std::string& path) const override;
 

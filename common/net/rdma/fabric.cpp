@@ -1,0 +1,147 @@
+#include "common/net/rdma/fabric.h"
+
+#include "common/base/descriptor.h"
+#include "common/base/log.h"
+#include "common/net/rdma/verbs_link.h"
+
+namespace sanfs {
+namespace {
+
+constexpr Duration kResolvePatience = 2s;
+constexpr Duration kListenInterval = 1s;
+constexpr int kBacklog = 1024;
+
+Status await(Endpoint& endpoint, rdma_cm_event_type wanted, const Address& address) {
+  const auto event = endpoint.next_event(2 * kResolvePatience);
+  if (event && event->type == wanted) return {};
+  return fail(EHOSTUNREACH, "RDMA cannot reach {}", address.text());
+}
+
+class VerbsListener final : public LinkListener {
+ public:
+  VerbsListener(Fabric& fabric, Address address) : fabric_(fabric), address_(std::move(address)) {
+    listen();
+  }
+
+  Result<std::unique_ptr<Link>> accept() override {
+    while (!closed_) {
+      if (!endpoint_) {
+        if (!closing_.wait_for(fabric_.loop(), kListenInterval, [&] { return closed_; })) listen();
+        continue;
+      }
+      auto event = endpoint_->next_event(24h);
+      if (!event) continue;
+      if (!event->caller) {  // Its device has gone, or has lost the address.
+        std::exchange(endpoint_, {});
+        continue;
+      }
+      auto link = take(*event);
+      if (link) return link;
+      log::warning("cannot accept a link: {}", link.error().text());
+    }
+    return fail(ECANCELED);
+  }
+
+  void close() override {
+    closed_ = true;
+    closing_.notify_all();
+    if (endpoint_) endpoint_->close();
+  }
+
+ private:
+  Result<std::unique_ptr<Link>> take(Endpoint::Event& request) {
+    auto endpoint = TRY(Endpoint::open(fabric_.loop(), std::move(request.caller)));
+    return verbs_link(fabric_, std::move(endpoint), std::move(request.greeting));
+  }
+
+  Result<std::unique_ptr<Endpoint>> bind() {
+    auto endpoint = TRY(Endpoint::open(fabric_.loop()));
+    int reuses = 1;
+    rdma_set_option(endpoint->id(), RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &reuses,
+                    sizeof(reuses));
+    TRY(check_rdma(rdma_bind_addr(endpoint->id(), TRY(address_.resolve())->ai_addr),
+                   "take that address"));
+    TRY(check_rdma(rdma_listen(endpoint->id(), kBacklog), "listen"));
+    return endpoint;
+  }
+
+  void listen() {
+    auto endpoint = bind();
+    const std::string problem = endpoint ? "" : endpoint.error().text();
+    if (endpoint) {
+      endpoint_ = std::move(*endpoint);
+      log::info("RDMA is served at {}", address_.text());
+    } else if (problem != problem_) {
+      log::info("waiting to serve RDMA at {}: {}", address_.text(), problem);
+    }
+    problem_ = problem;
+  }
+
+  Fabric& fabric_;
+  Address address_;
+  std::unique_ptr<Endpoint> endpoint_;
+  std::string problem_;
+  bool closed_ = false;
+  Condition closing_;
+};
+
+}  // namespace
+
+// A device is watched while it has links, since the library closes one that has gone.
+struct Fabric::Device {
+  Device(Fabric& fabric, ibv_context* context)
+      : events(::dup(context->async_fd)),
+        watcher(fabric.loop_, events.get(), [&fabric, context] { fabric.take_events(context); }) {}
+
+  Descriptor events;
+  Watcher watcher;
+};
+
+Fabric::Fabric(UringLoop& loop) : loop_(loop) {}
+Fabric::~Fabric() = default;
+
+Result<std::unique_ptr<Link>> Fabric::connect(const Address& address) {
+  auto endpoint = TRY(Endpoint::open(loop_));
+  constexpr int kPatienceMs = kResolvePatience / 1ms;
+  TRY(check_rdma(
+      rdma_resolve_addr(endpoint->id(), nullptr, TRY(address.resolve())->ai_addr, kPatienceMs),
+      "reach " + address.text()));
+  TRY(await(*endpoint, RDMA_CM_EVENT_ADDR_RESOLVED, address));
+  TRY(check_rdma(rdma_resolve_route(endpoint->id(), kPatienceMs), "reach " + address.text()));
+  TRY(await(*endpoint, RDMA_CM_EVENT_ROUTE_RESOLVED, address));
+  return verbs_link(*this, std::move(endpoint), std::nullopt);
+}
+
+std::unique_ptr<LinkListener> Fabric::listen(const Address& address) {
+  return std::make_unique<VerbsListener>(*this, address);
+}
+
+Fabric::Watch Fabric::watch(PortWatch watch) {
+  std::shared_ptr<Device> device = devices_[watch.device].lock();
+  if (!device) devices_[watch.device] = device = std::make_shared<Device>(*this, watch.device);
+  const auto place = watches_.insert(watches_.end(), std::move(watch));
+  return {&*place, [this, place, device](PortWatch* /*watch*/) mutable {
+            watches_.erase(place);
+            device.reset();
+          }};
+}
+
+void Fabric::take_events(ibv_context* device) {
+  for (ibv_async_event event{}; ibv_get_async_event(device, &event) == 0;) {
+    const bool is_of_port = event.event_type == IBV_EVENT_PORT_ERR;
+    const int port = is_of_port ? event.element.port_num : 0;
+    ibv_ack_async_event(&event);
+    // The event may be from before the link was made.
+    ibv_port_attr state{};
+    const bool is_down =
+        is_of_port && ibv_query_port(device, port, &state) == 0 && state.state != IBV_PORT_ACTIVE;
+    if (!is_down && event.event_type != IBV_EVENT_DEVICE_FATAL) continue;
+    log::warning("RDMA device {}: {}", ibv_get_device_name(device->device),
+                 ibv_event_type_str(event.event_type));
+    for (const PortWatch& watch : watches_) {
+      if (watch.device == device && (!is_of_port || watch.port == port)) watch.on_loss();
+    }
+  }
+}
+
+}  // namespace sanfs

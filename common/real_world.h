@@ -1,0 +1,26 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "common/io/uring_loop.h"
+#include "common/io/world.h"
+#include "common/net/address.h"
+#include "common/net/cluster_key.h"
+
+namespace sanfs {
+
+// What a program's flags say of the world.
+struct Surroundings {
+  std::vector<std::string> device_patterns;
+  std::string key_file;  // If it is empty, the usual folders are tried.
+};
+
+// Runs `body`, which returns an exit status, as the first fiber of a real program.
+Result<int> run_in_real_world(const Surroundings& surroundings,
+                              absl::FunctionRef<Result<int>(UringLoop&, World&)> body);
+
+// The key that this target accepts.
+Result<ClusterKey> key_of_target(UringLoop& loop, const Address& target,
+                                 const std::string& key_file);
+
+}  // namespace sanfs

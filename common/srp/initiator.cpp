@@ -1,0 +1,166 @@
+#include "common/srp/initiator.h"
+
+#include "common/base/log.h"
+
+namespace sanfs::srp {
+namespace {
+
+constexpr Duration kShortestPause = 10ms;
+constexpr Duration kLongestPause = 500ms;
+constexpr Duration kRdmaInterval = 30s;
+constexpr Duration kLongestKeep = 5s;
+constexpr size_t kMostAttempts = 64;
+
+// Such a command did nothing, or nothing that giving it again does not mend.
+bool is_passing(Refusal why) {
+  return sense_key_of(why) == kUnitAttention || why == Refusal::kAborted || why == Refusal::kBusy ||
+         why == Refusal::kQueueFull;
+}
+
+Error explain(const std::string& name, const Cdb& cdb, Refusal why) {
+  if (why == Refusal::kConflict)
+    return {EBADE, fmt::format("this program has been fenced from {}", name)};
+  if (why == Refusal::kNoSpace) return {ENOSPC, fmt::format("the disks under {} are full", name)};
+  if (why == Refusal::kNotReady) return {EIO, fmt::format("a disk under {} is missing", name)};
+  return {EIO, fmt::format("{} failed command {:#04x}, with status and sense {:08x}", name, cdb[0],
+                           raw(why))};
+}
+
+}  // namespace
+
+Initiator::Initiator(Loop& loop, std::string name, std::unique_ptr<Connector> connector,
+                     std::unique_ptr<Session> session, KeptWrites& memory)
+    : loop_(loop),
+      name_(std::move(name)),
+      connector_(std::move(connector)),
+      memory_(memory),
+      flusher_(loop,
+               [this] {
+                 if (keeps_writes()) std::ignore = flush();  // A failure is kept for the next.
+               }),
+      keeper_(loop) {
+  adopt(std::move(session));
+  keeper_.spawn([this] { keep_connected(); });
+}
+
+Initiator::~Initiator() {
+  hurry();
+  flusher_.stop();
+  session_->end();
+}
+
+void Initiator::hurry() {
+  is_hurried_ = true;
+  changed_.notify_all();
+}
+
+Status Initiator::execute_on(Session& session, const Session::Request& request) {
+  for (size_t attempt = 1;; ++attempt) {
+    Status status = session.execute(request);
+    if (status) return status;
+    const auto refusal = refusal_in(status.error());
+    if (!refusal) return fail(ENOTCONN);
+    if (!is_passing(*refusal) || attempt == kMostAttempts)
+      return fail(explain(name_, request.cdb, *refusal));
+    if (sense_key_of(*refusal) != kUnitAttention) loop_.sleep(attempt * kShortestPause);
+  }
+}
+
+Status Initiator::execute(const Session::Request& request) {
+  while (true) {
+    changed_.wait([&] { return is_connected() || !reach_ || is_hurried_; });
+    TRY(reach_);
+    if (!is_connected()) return fail(EIO, "{} is out of reach", name_);
+    const std::shared_ptr<Session> session = session_;
+    Status status = execute_on(*session, request);
+    if (status || status.error().code != ENOTCONN) return status;
+  }
+}
+
+Status Initiator::write(const Cdb& cdb, Bytes from) {
+  memory_.budget.freed.wait([&] {
+    const bool is_ample = 2 * memory_.budget.used_bytes < memory_.budget.limit_bytes;
+    if (!is_ample && keeps_writes()) flusher_.schedule();
+    return !memory_.budget.exhausted() || !keeps_writes();
+  });
+  const Buffer copy = memory_.buffers.allocate(from.size());
+  std::ranges::copy(from, copy.data());
+  TRY(execute({.cdb = cdb, .out = copy.first(from.size())}));
+  // Nothing has waited since the answer, so no new session can have missed this.
+  copy.charge_to(memory_.budget);
+  kept_.push_back({++last_write_, cdb, copy, from.size()});
+  flusher_.schedule(kLongestKeep);
+  return {};
+}
+
+Status Initiator::flush() {
+  const uint64_t covered = last_write_;
+  const Status flushed = execute({.cdb = {raw(Operation::kSynchronizeCache10)}});
+  if (!flushed) give_up_kept(flushed.error());
+  while (keeps_writes() && kept_.front().number <= covered) kept_.pop_front();
+  return flushed ? durability_ : flushed;
+}
+
+void Initiator::give_up_kept(const Error& why) {
+  if (durability_ && keeps_writes()) durability_ = fail(why);
+  kept_.clear();
+}
+
+void Initiator::keep_connected() {
+  while (!is_hurried_) {
+    if (!changed_.wait_for(loop_, kRdmaInterval, [&] { return is_hurried_ || !is_connected(); })) {
+      if (session_->is_rdma()) continue;
+      if (auto better = connector_->connect_directly()) {
+        adopt(std::move(*better));
+        log::info("{} is reached over RDMA", name_);
+      }
+    } else if (!is_hurried_) {
+      reconnect();
+    }
+  }
+}
+
+void Initiator::reconnect() {
+  if (!session_->health())
+    log::warning("waiting for {}: {}", name_, session_->health().error().text());
+  const Instant deadline = loop_.now() + kPatience;
+  for (Duration pause = kShortestPause; !is_hurried_; pause = std::min(2 * pause, kLongestPause)) {
+    auto session = connector_->connect();
+    const Error why = session ? Error{EIO, "it keeps dropping the link"} : session.error();
+    if (session) adopt(std::move(*session));
+    if (is_connected())
+      return log::info("{} is back, over {}", name_, session_->is_rdma() ? "RDMA" : "TCP");
+    if (reach_ && (loop_.now() > deadline || why.code == ENODEV)) {
+      reach_ = fail(EIO, "{} is out of reach: {}", name_, why.text());
+      give_up_kept(reach_.error());
+      changed_.notify_all();
+    }
+    changed_.wait_for(loop_, pause, [&] { return is_hurried_; });
+  }
+}
+
+void Initiator::adopt(std::unique_ptr<Session> session) {
+  is_ready_ = false;
+  if (session_) session_->end();
+  std::shared_ptr<Session> last = std::exchange(session_, std::move(session));
+  // Freeing it may wait, so it is done here rather than by a write that has yet to be kept.
+  while (last.use_count() > 1) loop_.sleep(kShortestPause);
+  last.reset();
+  session_->on_loss([this] { changed_.notify_all(); });
+  const Status sent = send_kept_again();
+  if (!sent && sent.error().code == ENOTCONN) return;
+  if (!sent) give_up_kept(sent.error());
+  is_ready_ = true;
+  reach_ = {};
+  changed_.notify_all();
+}
+
+// One at a time, since they may overlap.
+Status Initiator::send_kept_again() {
+  for (const Write& write : std::deque(kept_)) {
+    TRY(execute_on(*session_, {.cdb = write.cdb, .out = write.bytes.first(write.size)}));
+  }
+  return {};
+}
+
+}  // namespace sanfs::srp

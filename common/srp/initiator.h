@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include "common/io/buffer.h"
+#include "common/srp/connector.h"
+
+namespace sanfs::srp {
+
+// Memory for the writes that a program's initiators keep.
+struct KeptWrites {
+  BufferPool buffers;
+  MemoryBudget budget{64 * kMiB};
+};
+
+// Gives commands to one logical unit, through as many sessions as it takes.
+//
+// A target that was out of reach may have lost power. So each write is kept until a flush has
+// covered it, and is sent again on a new session, before any other command. The target completes
+// that login only when the last session's commands have ended, so none of those can land late.
+class Initiator {
+ public:
+  // With a target that is away. Then calls fail at once, until it is back.
+  static constexpr Duration kPatience = 10min;
+
+  Initiator(Loop& loop, std::string name, std::unique_ptr<Connector> connector,
+            std::unique_ptr<Session> session, KeptWrites& memory);
+  Initiator(const Initiator&) = delete;
+  Initiator& operator=(const Initiator&) = delete;
+  ~Initiator();
+
+  // A reservation conflict is EBADE.
+  Status execute(const Session::Request& request);
+  Status write(const Cdb& cdb, Bytes from);
+  // Either way, no write that had ended is sent again. Once one may have been lost, every flush
+  // fails.
+  Status flush();
+  [[nodiscard]] bool keeps_writes() const { return !kept_.empty(); }
+
+  // From now on, calls do not wait for a target that is away.
+  void hurry();
+
+ private:
+  struct Write {
+    uint64_t number;
+    Cdb cdb;
+    Buffer bytes;
+    size_t size;
+  };
+
+  [[nodiscard]] bool is_connected() const { return is_ready_ && session_->health(); }
+  Status execute_on(Session& session, const Session::Request& request);
+  void keep_connected();
+  void reconnect();
+  void adopt(std::unique_ptr<Session> session);
+  Status send_kept_again();
+  void give_up_kept(const Error& why);
+
+  Loop& loop_;
+  std::string name_;
+  std::unique_ptr<Connector> connector_;
+  std::shared_ptr<Session> session_;
+  bool is_ready_ = false;  // The session has been sent the kept writes.
+  bool is_hurried_ = false;
+  Status reach_;  // Fails while patience has run out.
+  Condition changed_;
+
+  KeptWrites& memory_;
+  std::deque<Write> kept_;
+  uint64_t last_write_ = 0;
+  Status durability_;
+  Chore flusher_;
+  TaskGroup keeper_;
+};
+
+}  // namespace sanfs::srp

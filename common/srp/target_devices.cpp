@@ -1,0 +1,80 @@
+#include "common/srp/target_devices.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "common/srp/remote_disk.h"
+
+namespace sanfs::srp {
+
+template <class Request>
+Result<typename Request::Reply> TargetDevices::ask(const Address& target,
+                                                   const Request& request) const {
+  return TRY(call_target(loop_, TRY(find_portal_(target)).dial))->call(request);
+}
+
+Result<std::unique_ptr<BlockDevice>> TargetDevices::open(const std::string& path, Access access) {
+  if (!is_volume_address(path)) return others_.open(path, access);
+  const auto address = TRY(VolumeAddress::parse(path));
+  const Portal portal = TRY(find_portal_(address.target));
+  // Only those who can use the volume can open the key, so only they can claim it.
+  Descriptor claims_file(::open(portal.key_file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!claims_file) return fail_system(errno, "cannot open " + portal.key_file);
+  auto connector =
+      std::make_unique<VolumeConnector>(loop_, portal, address, random_.next<PortId>());
+  auto session = TRY(connector->connect());
+  const uint64_t identity = connector->identity();
+  auto initiator = std::make_unique<Initiator>(loop_, address.text(), std::move(connector),
+                                               std::move(session), kept_writes_);
+  return open_remote_disk(loop_, {address.text(), std::move(initiator),
+                                  random_.next<uint64_t>() | 1, std::move(claims_file), identity});
+}
+
+Status TargetDevices::create(const std::string& path, uint64_t bytes) {
+  if (!is_volume_address(path)) return others_.create(path, bytes);
+  const auto address = TRY(VolumeAddress::parse(path));
+  wire::CreateVolume request;
+  request.set_name(address.volume);
+  request.set_blocks(bytes / kBlockBytes);
+  request.set_on_request(true);
+  TRY(ask(address.target, request));
+  return {};
+}
+
+Status TargetDevices::destroy(const std::string& path) {
+  if (!is_volume_address(path)) return others_.destroy(path);
+  const auto address = TRY(VolumeAddress::parse(path));
+  wire::RemoveVolume request;
+  request.set_name(address.volume);
+  request.set_force(true);
+  TRY(ask(address.target, request));
+  return {};
+}
+
+bool TargetDevices::is_stable_path(const std::string& path) const {
+  if (!is_volume_address(path)) return others_.is_stable_path(path);
+  return patterns_.empty();
+}
+
+std::vector<std::string> TargetDevices::candidates(const std::string& path) const {
+  std::vector<std::string> found;
+  if (!is_volume_address(path)) {
+    found = others_.candidates(path);
+  } else if (patterns_.empty()) {
+    found = {path};
+  }
+  for (const std::string& text : patterns_) {
+    const auto pattern = VolumeAddress::parse(text);
+    const auto list = pattern ? ask(pattern->target, wire::ListVolumes()) : fail(pattern.error());
+    if (!list) continue;
+    for (const auto& volume : list->volumes()) {
+      const std::string match = VolumeAddress{pattern->target, volume.name()}.text();
+      if (::fnmatch(pattern->volume.c_str(), volume.name().c_str(), 0) == 0 &&
+          !std::ranges::contains(found, match))
+        found.push_back(match);
+    }
+  }
+  return found;
+}
+
+}  // namespace sanfs::srp

@@ -1,0 +1,75 @@
+#include "srp-target/volumes/rocks_records.h"
+
+#include <rocksdb/db.h>
+
+#include <cstdint>
+
+#include "common/io/side_thread.h"
+
+namespace sanfs::target {
+namespace {
+
+class RocksRecords final : public Records {
+ public:
+  RocksRecords(UringLoop& loop, std::string folder) : folder_(std::move(folder)), thread_(loop) {}
+
+  Status open() {
+    rocksdb::Options options;
+    options.create_if_missing = true;
+    options.keep_log_file_num = 2;
+    options.write_buffer_size = 8 * kMiB;
+    // The default would drop all that follows a damaged record, volumes and all.
+    options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+    return run("open", [&] {
+      rocksdb::DB* database = nullptr;
+      rocksdb::Status status = rocksdb::DB::Open(options, folder_, &database);
+      database_.reset(database);
+      return status;
+    });
+  }
+
+  Result<std::map<std::string, std::string>> read(const std::string& prefix) override {
+    std::map<std::string, std::string> found;
+    TRY(run("read", [&] {
+      const std::unique_ptr<rocksdb::Iterator> at(database_->NewIterator({}));
+      for (at->Seek(prefix); at->Valid() && at->key().starts_with(prefix); at->Next()) {
+        found.emplace(at->key().ToString().substr(prefix.size()), at->value().ToString());
+      }
+      return at->status();
+    }));
+    return found;
+  }
+
+  Status write(const Changes& changes) override {
+    rocksdb::WriteBatch batch;
+    for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
+    rocksdb::WriteOptions options;
+    options.sync = true;
+    return run("write", [&] { return database_->Write(options, &batch); });
+  }
+
+ private:
+  Status run(std::string_view verb, absl::FunctionRef<rocksdb::Status()> job) {
+    rocksdb::Status status;
+    thread_.run([&] {
+      status = job();
+      return 0;
+    });
+    if (status.ok()) return {};
+    return fail(EIO, "cannot {} the state in {}: {}", verb, folder_, status.ToString());
+  }
+
+  std::string folder_;
+  std::unique_ptr<rocksdb::DB> database_;
+  SideThread thread_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder) {
+  auto records = std::make_unique<RocksRecords>(loop, folder);
+  TRY(records->open());
+  return records;
+}
+
+}  // namespace sanfs::target
