@@ -87,8 +87,11 @@ add_subdirectory(ag-tools)
 configure_file(scripts/sanfs-local bin/sanfs-local COPYONLY)
 install(PROGRAMS scripts/sanfs-local TYPE BIN)
 
-add_executable(sanfs_load EXCLUDE_FROM_ALL tests/bench/load.cpp)
-target_link_libraries(sanfs_load PRIVATE mimalloc sanfs_core sanfs_real_world)
+foreach(name blocks load)
+  add_executable(sanfs_${name} EXCLUDE_FROM_ALL tests/bench/${name}.cpp)
+  target_link_libraries(sanfs_${name} PRIVATE mimalloc sanfs_core sanfs_real_world)
+  reuse_headers(sanfs_${name} sanfs_precompiled)
+endforeach()
 
 # Built only when they are asked for by name.
 find_package(GTest QUIET)

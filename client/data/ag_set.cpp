@@ -173,7 +173,7 @@ Status AgSet::read(Location location, MutableBytes into) {
   });
 }
 
-Status AgSet::write(Location location, Bytes from) {
+Status AgSet::write(Location location, const Slice& from) {
   return with_ag(location.ag, [&](Ag& ag) {
     Status written = ag.gatherer.write(*ag.device, location.block, from);
     ag.flusher.note_write();

@@ -36,7 +36,7 @@ class AgSet {
   [[nodiscard]] AgNumber nth(size_t index) const;
 
   Status read(Location location, MutableBytes into);
-  Status write(Location location, Bytes from);
+  Status write(Location location, const Slice& from);
 
   // Makes the writes that have ended durable.
   Status flush(const std::set<AgNumber>& numbers);

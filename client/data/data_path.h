@@ -28,12 +28,4 @@ struct DataPath {
   uint64_t losses = 0;  // Of written data, in any file.
 };
 
-// Some bytes of a file, in memory that is never changed again.
-struct Slice {
-  Buffer buffer;
-  size_t size = 0;
-
-  [[nodiscard]] Bytes bytes() const { return buffer.first(size); }
-};
-
 }  // namespace sanfs::client

@@ -106,7 +106,8 @@ Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty,
         if (transfer.buffer == Buffer())
           transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
         return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
-          TRY(path.ags.write(run.location, part_of(transfer.buffer, blocks, run.blocks)));
+          const Buffer start = transfer.buffer + ((run.blocks.begin - blocks.begin) * kBlockBytes);
+          TRY(path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes}));
           written.insert(run.location.ag);
           layout.mark_written(run.blocks);
           return {};

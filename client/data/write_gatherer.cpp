@@ -2,9 +2,9 @@
 
 namespace sanfs::client {
 
-Status WriteGatherer::write(BlockDevice& device, BlockAddress address, Bytes from) {
-  if (from.size() >= kSmallBytes) return device.write(address, from);
-  Write own{address, from, &this_fiber()};
+Status WriteGatherer::write(BlockDevice& device, BlockAddress address, const Slice& from) {
+  if (from.size >= kSmallBytes) return device.write_shared(address, from);
+  Write own{address, from.bytes(), &this_fiber()};
   waiting_.push_back(&own);
   if (waiting_.size() > 1) {
     suspend();
@@ -42,7 +42,7 @@ Status WriteGatherer::write_together(BlockDevice& device, std::span<Write* const
   const Buffer joined = buffers_.allocate(size);
   std::byte* end = joined.data();
   for (const Write* write : neighbours) end = std::ranges::copy(write->bytes, end).out;
-  return device.write(first.address, joined.first(size));
+  return device.write_shared(first.address, {joined, size});
 }
 
 }  // namespace sanfs::client

@@ -13,7 +13,7 @@ class WriteGatherer {
   static constexpr size_t kSmallBytes = 64 * kKiB;
   WriteGatherer(Loop& loop, BufferPool& buffers) : loop_(loop), buffers_(buffers) {}
 
-  Status write(BlockDevice& device, BlockAddress address, Bytes from);
+  Status write(BlockDevice& device, BlockAddress address, const Slice& from);
 
  private:
   struct Write {

@@ -36,6 +36,11 @@ Status LinearDevice::write(BlockAddress first, Bytes from) {
   return member->write(first, from);
 }
 
+Status LinearDevice::write_shared(BlockAddress first, const Slice& from) {
+  BlockDevice* member = TRY(route(first, from.size));
+  return member->write_shared(first, from);
+}
+
 Status LinearDevice::zero(BlockAddress first, uint64_t count) {
   BlockDevice* member = TRY(route(first, count * kBlockBytes));
   return member->zero(first, count);

@@ -21,6 +21,7 @@ class LinearDevice final : public BlockDevice {
   [[nodiscard]] uint64_t block_count() const override;
   Status read(BlockAddress first, MutableBytes into) override;
   Status write(BlockAddress first, Bytes from) override;
+  Status write_shared(BlockAddress first, const Slice& from) override;
   Status flush() override;
   Status zero(BlockAddress first, uint64_t count) override;
   [[nodiscard]] bool repeats_writes() const override;

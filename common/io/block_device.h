@@ -8,6 +8,7 @@
 #include "common/base/bytes.h"
 #include "common/base/result.h"
 #include "common/base/units.h"
+#include "common/io/buffer.h"
 
 namespace sanfs {
 
@@ -48,6 +49,11 @@ class BlockDevice {
 
   virtual Status read(BlockAddress first, MutableBytes into) = 0;
   virtual Status write(BlockAddress first, Bytes from) = 0;
+  // The same, from memory that never changes again. The device may hold on to it in place of a
+  // copy.
+  virtual Status write_shared(BlockAddress first, const Slice& from) {
+    return write(first, from.bytes());
+  }
   virtual Status flush() = 0;
   // As a write of zeros, but far quicker. ENOTSUP if the device has no such way.
   virtual Status zero(BlockAddress /*first*/, uint64_t /*count*/) { return fail(ENOTSUP); }

@@ -51,6 +51,14 @@ class Buffer {
   std::byte* data_ = nullptr;
 };
 
+// Some bytes, in memory that is never changed again.
+struct Slice {
+  Buffer buffer;
+  size_t size = 0;
+
+  [[nodiscard]] Bytes bytes() const { return buffer.first(size); }
+};
+
 // Recycles large buffers, since faulting in fresh memory costs more than the I/O that fills it.
 // They lie in huge pages, which the kernel pins and hands to a device in far fewer pieces.
 class BufferPool {

@@ -11,7 +11,10 @@ namespace {
 
 constexpr Duration kHandshakePatience = 5s;
 // In each direction. Only as much of it is touched as is ever in use at once.
-constexpr size_t kBufferBytes = 128 * kKiB;
+constexpr size_t kBufferBytes = 64 * kKiB;
+// OpenSSL copies each record to just past the start of a page, which takes AMD's Zen 3 four times
+// as long if it comes from the start of one. A short first record shifts the rest.
+constexpr size_t kSkewBytes = kKiB;
 constexpr std::string_view kIdentity = "sanfs";
 
 using Context = std::shared_ptr<SSL_CTX>;
@@ -102,6 +105,18 @@ class TlsStream final : public Stream {
 
   Status write_part(Bytes bytes) override {
     if (!trusted_) return fail(EPROTO, "cannot send to {}", peer());
+    if (bytes.size() > SSL3_RT_MAX_PLAIN_LENGTH) {
+      TRY(encrypt(bytes.first(kSkewBytes)));
+      bytes = bytes.subspan(kSkewBytes);
+    }
+    return encrypt(bytes);
+  }
+
+  void close() override { wire_->close(); }
+  [[nodiscard]] std::string peer() const override { return wire_->peer(); }
+
+ private:
+  Status encrypt(Bytes bytes) {
     size_t length = 0;
     while (SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &length) != 1) {
       if (!wants(SSL_ERROR_WANT_WRITE)) return fail(EPROTO, "cannot send to {}", peer());
@@ -110,10 +125,6 @@ class TlsStream final : public Stream {
     return {};
   }
 
-  void close() override { wire_->close(); }
-  [[nodiscard]] std::string peer() const override { return wire_->peer(); }
-
- private:
   Status exchange_greetings() {
     while (true) {
       const bool done = SSL_do_handshake(ssl_.get()) == 1;

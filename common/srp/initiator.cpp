@@ -77,18 +77,22 @@ Status Initiator::execute(const Session::Request& request) {
   }
 }
 
-Status Initiator::write(const Cdb& cdb, Bytes from) {
+Slice Initiator::copy_of(Bytes bytes) const {
+  const Buffer copy = memory_.buffers.allocate(bytes.size());
+  std::ranges::copy(bytes, copy.data());
+  return {copy, bytes.size()};
+}
+
+Status Initiator::write(const Cdb& cdb, const Slice& from) {
   memory_.budget.freed.wait([&] {
     const bool is_ample = 2 * memory_.budget.used_bytes < memory_.budget.limit_bytes;
     if (!is_ample && keeps_writes()) flusher_.schedule();
     return !memory_.budget.exhausted() || !keeps_writes();
   });
-  const Buffer copy = memory_.buffers.allocate(from.size());
-  std::ranges::copy(from, copy.data());
-  TRY(execute({.cdb = cdb, .out = copy.first(from.size())}));
+  TRY(execute({.cdb = cdb, .out = from.bytes()}));
   // Nothing has waited since the answer, so no new session can have missed this.
-  copy.charge_to(memory_.budget);
-  kept_.push_back({++last_write_, cdb, copy, from.size()});
+  from.buffer.charge_to(memory_.budget);
+  kept_.push_back({++last_write_, cdb, from});
   flusher_.schedule(kLongestKeep);
   return {};
 }
@@ -158,7 +162,7 @@ void Initiator::adopt(std::unique_ptr<Session> session) {
 // One at a time, since they may overlap.
 Status Initiator::send_kept_again() {
   for (const Write& write : std::deque(kept_)) {
-    TRY(execute_on(*session_, {.cdb = write.cdb, .out = write.bytes.first(write.size)}));
+    TRY(execute_on(*session_, {.cdb = write.cdb, .out = write.data.bytes()}));
   }
   return {};
 }

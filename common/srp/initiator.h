@@ -31,7 +31,8 @@ class Initiator {
 
   // A reservation conflict is EBADE.
   Status execute(const Session::Request& request);
-  Status write(const Cdb& cdb, Bytes from);
+  Status write(const Cdb& cdb, const Slice& from);
+  [[nodiscard]] Slice copy_of(Bytes bytes) const;
   // Either way, no write that had ended is sent again. Once one may have been lost, every flush
   // fails.
   Status flush();
@@ -44,8 +45,7 @@ class Initiator {
   struct Write {
     uint64_t number;
     Cdb cdb;
-    Buffer bytes;
-    size_t size;
+    Slice data;
   };
 
   [[nodiscard]] bool is_connected() const { return is_ready_ && session_->health(); }

@@ -50,8 +50,14 @@ class RemoteDisk final : public BlockDevice, Reservations {
   }
 
   Status write(BlockAddress first, Bytes from) override {
-    return transfer(Operation::kWrite16, first, from,
-                    [&](const Cdb& cdb, Bytes piece) { return initiator_.write(cdb, piece); });
+    return write_shared(first, initiator_.copy_of(from));
+  }
+
+  Status write_shared(BlockAddress first, const Slice& from) override {
+    return transfer(Operation::kWrite16, first, from.bytes(), [&](const Cdb& cdb, Bytes piece) {
+      return initiator_.write(cdb,
+                              {from.buffer + (piece.data() - from.buffer.data()), piece.size()});
+    });
   }
 
   Status flush() override { return initiator_.flush(); }

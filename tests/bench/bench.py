@@ -4,28 +4,32 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
+import blocks
 from measure import BIN, MIB, Figure, Meter, run
-from workloads import WORKLOADS, Scale, System
+from workloads import WORKLOADS, Scale, System, one_large_file
 
 HERE = Path(__file__).resolve().parent
 SANFS_LOCAL = BIN / "sanfs-local"
 PEERS = {"MooseFS": "moosefs", "GlusterFS": "glusterfs"}
+ON_TARGET = "sanfs on a target"
 
 Samples = dict[str, dict[str, list[Figure]]]  # By row, and then by system.
 
 
 def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
     (folder / "raw").mkdir()
-    cluster = folder / "sanfs"
-    run(SANFS_LOCAL, "up", cluster)
-    cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
-    cleanup.callback(run, SANFS_LOCAL, "down", cluster)
-    systems = [System("Raw disk", (folder / "raw", folder / "raw"), is_raw=True),
-               System("sanfs", (cluster / "mnt0", cluster / "mnt1"))]
+    systems = [System("Raw disk", (folder / "raw", folder / "raw"), is_raw=True)]
+    for name, options in {"sanfs": [], ON_TARGET: ["--target"]}.items():
+        cluster = folder / name
+        run(SANFS_LOCAL, "up", cluster, *options)
+        cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
+        cleanup.callback(run, SANFS_LOCAL, "down", cluster)
+        systems.append(System(name, (cluster / "mnt0", cluster / "mnt1")))
     for name, peer in PEERS.items():
         run(HERE / "peers", "up", peer, folder / peer)
         cleanup.callback(run, HERE / "peers", "down", peer, folder / peer)
@@ -33,19 +37,32 @@ def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
     return systems
 
 
-def print_table(samples: Samples) -> None:
-    names = list(next(iter(samples.values())))
-    print("| Row |", " | ".join(names), "| sanfs / best peer | Flushes / 1000 |")
+def print_table(samples: Samples, subject: str, others: list[str], peers: Collection[str]) -> None:
+    names = [*others, subject, *peers]
+    rows = {row: by_system for row, by_system in samples.items() if set(names) <= set(by_system)}
+    if not rows:
+        return
+    print("\n| Row |", " | ".join(names), "| sanfs / best peer | Flushes / 1000 |")
     print("|---|" + "--:|" * (len(names) + 2))
     ratios = []
-    for row, by_system in samples.items():
-        medians = {name: statistics.median(figure.rate for figure in figures)
-                   for name, figures in by_system.items()}
-        ratios.append(medians["sanfs"] / max(medians[peer] for peer in PEERS))
+    for row, by_system in rows.items():
+        medians = {name: statistics.median(figure.rate for figure in by_system[name])
+                   for name in names}
+        ratios.append(medians[subject] / max(medians[peer] for peer in peers))
         cells = " | ".join(f"{median:,.0f}" for median in medians.values())
-        flushes = statistics.median(figure.flushes_per_thousand for figure in by_system["sanfs"])
+        flushes = statistics.median(figure.flushes_per_thousand for figure in by_system[subject])
         print(f"| {row} | {cells} | {ratios[-1]:.1f}x | {flushes:,.0f} |")
     print("| Geometric mean |", *"|" * len(names), f"{statistics.geometric_mean(ratios):.1f}x | |")
+
+
+def measure_blocks(scale: Scale, rounds: int, cleanup: ExitStack, samples: Samples) -> None:
+    readers = {"sanfs-target": blocks.start_sanfs(scale.scratch, scale.stream_bytes, cleanup),
+               "tgt": blocks.start_tgt(scale.scratch, scale.stream_bytes, cleanup)}
+    for number, name in product(range(rounds + 1), readers):
+        scale.meter.start()
+        rate = readers[name]()
+        if number > 0:
+            samples[blocks.ROW][name].append(scale.meter.finish(rate, int(rate * blocks.SECONDS)))
 
 
 def main() -> None:
@@ -66,11 +83,17 @@ def main() -> None:
         systems = start_systems(folder, cleanup)
         scale = Scale(options.mib * MIB, options.files, folder, Meter(folder))
         for number, name, system in product(range(options.rounds + 1), options.only, systems):
+            if system.name == ON_TARGET and workloads[name] != one_large_file:
+                continue
             for row, figure in workloads[name](system, scale):
                 print(f"round {number}: {row}: {system.name} {figure.rate:.0f}", file=sys.stderr)
                 if number > 0:
                     samples[row][system.name].append(figure)
-    print_table(samples)
+        if one_large_file.__name__ in options.only:
+            measure_blocks(scale, options.rounds, cleanup, samples)
+    print_table(samples, "sanfs", ["Raw disk"], PEERS)
+    print_table(samples, ON_TARGET, [], PEERS)
+    print_table(samples, "sanfs-target", [], ["tgt"])
 
 
 if __name__ == "__main__":

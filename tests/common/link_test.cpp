@@ -41,7 +41,7 @@ void over_tcp(Scenario scenario) {
 
 void over_verbs(Scenario scenario) {
   const char* host = std::getenv("SANFS_RDMA_HOST");
-  if (host == nullptr) GTEST_SKIP() << "needs an RDMA device; tests/vm runs it on Soft-RoCE";
+  if (host == nullptr) GTEST_SKIP() << "needs an RDMA device; scripts/test-vm runs it";
   const auto loop = must(UringLoop::create());
   loop->run([&] {
     Fabric fabric(*loop);

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, run
+from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, Target, run
 
 os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin"
 HUNG_SECONDS = 240 + SOAK_SECONDS + 4 * KILLS
@@ -70,3 +70,11 @@ def manual(folder):
     cluster = ManualCluster(folder)
     yield cluster
     cluster.stop()
+
+
+@pytest.fixture
+def target(folder):
+    """Not started yet. Name it before `manual`, so that it stops after."""
+    target = Target(folder)
+    yield target
+    target.stop()

@@ -24,8 +24,12 @@ NOREPLACE, EXCHANGE = 1, 2
 # For the tests that go on for as long as they are asked to.
 SOAK_SECONDS = float(os.environ.get("SANFS_SOAK_SECONDS", 3))
 KILLS = int(os.environ.get("SANFS_KILLS", 4))
+# Puts the AGs of every cluster from sanfs-local on a storage target.
+ON_TARGET = "SANFS_TARGET" in os.environ
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_vm = pytest.mark.skipif("SANFS_VM" not in os.environ,
+                              reason="changes the kernel's modules; scripts/test-vm runs it")
 
 
 def run(*command, check=True, **options):
@@ -125,7 +129,7 @@ class Cluster:
         self.key, self.meta = folder / "key", folder / "meta.img"
 
     def up(self, *options):
-        run("sanfs-local", "up", self.folder, *options)
+        run("sanfs-local", "up", self.folder, *options, *["--target"] * ON_TARGET)
         return self
 
     def down(self):
@@ -137,8 +141,8 @@ class Cluster:
     def admin(self, *arguments):
         return json.loads(run("sanfs-local", "admin", self.folder, *arguments, "--json").stdout)
 
-    def address(self):
-        return re.findall(r"serving .* on (.*)", (self.folder / "log/mds.log").read_text())[-1]
+    def address(self, name="mds"):
+        return re.findall(r"serving .* on (.*)", (self.folder / f"log/{name}.log").read_text())[-1]
 
     def pid(self, name):
         return int((self.folder / f"run/{name}.pid").read_text())
@@ -197,4 +201,50 @@ class ManualCluster:
             server.terminate()
             server.communicate(timeout=60)
             assert server.returncode == 0
-            run("fsck.sanfs", "-n", self.meta)
+            run("fsck.sanfs", "-n", self.meta, "--key", self.key)
+
+
+class Target:
+    """A sanfs-target that is started by hand, with the key in `folder`."""
+
+    def __init__(self, folder):
+        self.folder, self.key, self.log = folder, folder / "key", folder / "target.log"
+        self.process, self.address = None, "127.0.0.1:0"
+
+    def start(self, *options):
+        with open(self.log, "w") as log:
+            self.process = subprocess.Popen(
+                ["sanfs-target", self.folder / "state", "--listen", self.address, "--key", self.key,
+                 *(options or ["--rdma=off"])], stderr=log)
+        self.address = self.await_line("serving volumes on (.*)")
+        return self
+
+    def await_line(self, pattern):
+        def find():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(pattern + "\n", self.log.read_text())
+
+        return wait_until(find)[1]
+
+    def url(self, volume):
+        return f"srp://{self.address}/{volume}"
+
+    def command(self, verb, volume=None, *arguments):
+        return ["sanfs", "volume", verb, self.url(volume) if volume else self.address, *arguments,
+                "--key", self.key]
+
+    def volume(self, *arguments):
+        return json.loads(run(*self.command(*arguments), "--json").stdout)
+
+    def add_disk(self, size):
+        self.volume("add-disk", None, self.folder / "disk", "--size", size)
+        return self
+
+    def volumes(self):
+        return {volume["name"]: volume for volume in self.volume("list")["volumes"]}
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process:
+            process, self.process = self.process, None
+            process.send_signal(how)
+            assert process.wait(60) == (0 if how == signal.SIGTERM else -how), self.log.read_text()

@@ -3,22 +3,19 @@
 This needs open-iscsi. The loopback fabric will not do: on Linux 6.1 it hangs in PREEMPT AND ABORT.
 """
 import json
-import os
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import MIB, has_ended, run, wait_until
+from support import MIB, has_ended, needs_vm, run, wait_until
 
 TARGET = Path("/sys/kernel/config/target")
 NAME = "iqn.2027-01.test.sanfs"
 SIZES = {"meta": 32 * MIB, "ag": 16 * MIB}
 
-pytestmark = pytest.mark.skipif(
-    "SANFS_SCSI" not in os.environ,
-    reason="sets up the kernel's SCSI target for good; set SANFS_SCSI=1 in a virtual machine")
+pytestmark = needs_vm
 
 
 class San:
@@ -34,7 +31,6 @@ class San:
     def export(self):
         Path("/etc/target/pr").mkdir(parents=True, exist_ok=True)  # Where it keeps reservations.
         run("modprobe", "-a", "target_core_file", "iscsi_target_mod", "iscsi_tcp", "sd_mod")
-        run("mount", "-t", "configfs", "none", TARGET.parent, check=False)
         group = TARGET / f"iscsi/{NAME}:disks/tpgt_1"
         (group / "np/127.0.0.1:3260").mkdir(parents=True)
         for number, (name, size) in enumerate(SIZES.items()):
