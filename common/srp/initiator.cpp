@@ -102,12 +102,14 @@ Status Initiator::flush() {
   const Status flushed = execute({.cdb = {raw(Operation::kSynchronizeCache10)}});
   if (!flushed) give_up_kept(flushed.error());
   while (keeps_writes() && kept_.front().number <= covered) kept_.pop_front();
+  memory_.budget.freed.notify_all();
   return flushed ? durability_ : flushed;
 }
 
 void Initiator::give_up_kept(const Error& why) {
   if (durability_ && keeps_writes()) durability_ = fail(why);
   kept_.clear();
+  memory_.budget.freed.notify_all();
 }
 
 void Initiator::keep_connected() {
