@@ -19,8 +19,10 @@ Standby::Standby(World& world, Listener& listener)
 Result<std::unique_ptr<Filesystem>> Standby::take_over(const std::string& path,
                                                        const Filesystem::Options& options) {
   for (; !closed_; world_.loop.sleep(kPause)) {
-    auto device = TRY(world_.devices.open(path, Access::kWrite));
-    auto filesystem = Filesystem::open(world_, std::move(device), options);
+    // The device's target may be restarting.
+    auto device = world_.devices.open(path, Access::kWrite);
+    auto filesystem = device ? Filesystem::open(world_, std::move(*device), options)
+                             : fail(EBUSY, "{}", device.error().text());
     if (filesystem || filesystem.error().code != EBUSY) {
       obstacle_.reset();
       return filesystem;

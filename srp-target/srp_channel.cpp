@@ -130,8 +130,7 @@ void SrpChannel::finish(const Exchange& exchange, const Status& status) {
 // A link that has failed is noticed by `serve`.
 void SrpChannel::respond(Response response, Bytes detail) {
   response.credits = 1 + std::exchange(credits_owed_, 0);
-  credits_held_ += response.credits;
-  std::ignore = link_.send(packed_bytes(response), detail);
+  if (link_.send(packed_bytes(response), detail)) credits_held_ += response.credits;
 }
 
 srp::ManagementResult SrpChannel::manage(const srp::Management& request) {

@@ -188,12 +188,13 @@ Status AgSet::flush(const std::set<AgNumber>& numbers) {
 }
 
 // A flush that fails ends them too, and its error is met again by the next.
-void AgSet::end_repeats() {
-  std::set<AgNumber> numbers;
-  for (const auto& [number, ag] : ags_) {
-    if (ag.device->repeats_writes() && ag.flusher.is_needed()) numbers.insert(number);
-  }
+void AgSet::end_repeats(std::set<AgNumber> numbers) {
+  std::erase_if(numbers, [&](AgNumber number) { return !repeats_writes(number); });
   std::ignore = flush(numbers);
+}
+
+bool AgSet::repeats_writes(AgNumber number) const {
+  return ags_.contains(number) && ags_.at(number).device->repeats_writes();
 }
 
 void AgSet::close(const Error& why) {

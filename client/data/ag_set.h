@@ -40,9 +40,10 @@ class AgSet {
 
   // Makes the writes that have ended durable.
   Status flush(const std::set<AgNumber>& numbers);
-  // Sees to it that no write which has ended is ever done again. Call it before blocks that were
-  // written, and not committed since, can pass to another client.
-  void end_repeats();
+  // Sees to it that no write to these AGs which has ended is done again. Call it before blocks that
+  // were written, and not committed since, can pass to another client.
+  void end_repeats(std::set<AgNumber> numbers);
+  [[nodiscard]] bool repeats_writes(AgNumber number) const;
 
   // Refuses new I/O, waits for the rest, and closes the devices, which ends this client's claims.
   void close(const Error& why);

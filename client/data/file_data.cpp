@@ -137,7 +137,7 @@ Status FileData::resize(FileOffset size) {
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
   if (size < committed_size_ || must_commit_to_resize(size)) {
-    path_.ags.end_repeats();
+    path_.ags.end_repeats(written_ags_);
     wire::Truncate request;
     request.set_inode(raw(inode_));
     request.set_size(std::min(size, committed_size_).value);
@@ -160,8 +160,9 @@ Status FileData::resize(FileOffset size) {
 // Even a request that fails may have done a part of its work.
 template <class Request>
 Status FileData::change_layout(ByteRange range) {
+  const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_of(range));
-  path_.ags.end_repeats();
+  path_.ags.end_repeats(written_ags_);
   Request request;
   request.set_inode(raw(inode_));
   to_wire(range, request.mutable_range());
@@ -292,7 +293,7 @@ void FileData::settle() {
   const std::scoped_lock no_commit(committing_);
   background_.join();
   const auto no_io = io_lock_.exclusive(BlockRange::all());
-  if (!written_ags_.empty()) path_.ags.end_repeats();
+  path_.ags.end_repeats(written_ags_);
 }
 
 void FileData::forget(ByteRange range) {

@@ -59,7 +59,9 @@ void SpacePool::put(AgExtent extent) {
 void SpacePool::give_back() {
   const std::scoped_lock lock(giving_back_);
   std::vector<wire::GiveBack> requests;
+  std::set<AgNumber> ags;
   for (const auto& [ag, spare] : std::exchange(spare_, {})) {
+    if (!spare.empty()) ags.insert(ag);
     for (const auto& piece : spare.find()) {
       if (requests.empty() || requests.back().spaces_size() == kMostExtentsPerRequest) {
         requests.emplace_back();
@@ -68,7 +70,7 @@ void SpacePool::give_back() {
               requests.back().add_spaces());
     }
   }
-  if (!requests.empty()) ags_.end_repeats();
+  ags_.end_repeats(ags);
   // What the server does not take now, it takes when this client leaves.
   for (const wire::GiveBack& request : requests) {
     const auto reply = server_.call(request);

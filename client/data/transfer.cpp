@@ -107,8 +107,10 @@ Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty,
           transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
         return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
           const Buffer start = transfer.buffer + ((run.blocks.begin - blocks.begin) * kBlockBytes);
-          TRY(path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes}));
-          written.insert(run.location.ag);
+          Status status = path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes});
+          // A write that fails may have been done in part.
+          if (status || path.ags.repeats_writes(run.location.ag)) written.insert(run.location.ag);
+          TRY(std::move(status));
           layout.mark_written(run.blocks);
           return {};
         });

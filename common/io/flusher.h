@@ -13,18 +13,17 @@ class Flusher {
  public:
   // Call it when a write has ended, well or not.
   void note_write() { ++writes_ended_; }
-  [[nodiscard]] bool is_needed() const { return writes_flushed_ < writes_ended_; }
 
   Status flush(BlockDevice& device) {
     const uint64_t wanted = writes_ended_;
     const std::scoped_lock lock(flushing_);
-    if (!health_ || writes_flushed_ >= wanted) return health_;
+    if (writes_flushed_ >= wanted) return health_;
     const uint64_t covered = writes_ended_;
     Status flushed = device.flush();
     if (flushed) writes_flushed_ = covered;
     // A device that refuses a fenced initiator has lost nothing by it.
     if (!flushed && flushed.error().code != EBADE) health_ = flushed;
-    return flushed;
+    return flushed ? health_ : flushed;
   }
 
  private:

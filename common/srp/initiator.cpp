@@ -47,6 +47,8 @@ Initiator::~Initiator() {
   hurry();
   flusher_.stop();
   session_->end();
+  keeper_.join();
+  session_->end();  // It may have made another.
 }
 
 void Initiator::hurry() {

@@ -54,7 +54,7 @@ Status Clients::attach(ClientId id, const Reaches& reaches, uint64_t claim_scope
   const std::scoped_lock lock(changing_keys);
   Client& client = clients_.at(id);
   client.presence.claim_scope = claim_scope;
-  client.reaches.insert(reaches.begin(), reaches.end());
+  for (const auto& [ag, keys] : reaches) client.reaches[ag] = keys;
   client.is_recorded = true;
   return record(client);
 }

@@ -24,8 +24,9 @@ class Clients {
     bool is_recorded = true;
     bool holds_up_grace = false;
     bool has_said_goodbye = false;
-    bool is_banned = false;  // It may not come back, though its lease may not have run out.
-    bool is_gone = false;    // It can write no more.
+    bool is_banned = false;     // It may not come back, though its lease may not have run out.
+    bool is_gone = false;       // It can write no more.
+    bool is_dismissed = false;  // The keys that it had to itself have been taken away.
     Instant heard_at;
     std::string problem;            // Of the last attempt to fence or remove it.
     std::set<uint64_t> unanswered;  // Tickets.

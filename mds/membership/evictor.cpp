@@ -77,8 +77,10 @@ Status Evictor::advance(Client& client) {
   ban(client.id());
   if (client.outbox != nullptr) return {};
   if (!client.is_evicted) TRY(evict(client));
-  if (client.is_gone || !TRY(can_write_anything(client.id()))) return remove(client.id());
-  start_fencing(client);
+  const bool is_harmless = client.is_gone || !TRY(can_write_anything(client.id()));
+  if (is_harmless && (client.is_dismissed || fencer_.own_keys(client).empty()))
+    return remove(client.id());
+  start_fencing(client, is_harmless);
   return {};
 }
 
@@ -109,18 +111,21 @@ Result<bool> Evictor::can_write_anything(ClientId id) {
   return leases_.blocks_any(id) || TRY(Grants(transaction).any_of(id)).length > 0;
 }
 
-void Evictor::start_fencing(const Client& client) {
+void Evictor::start_fencing(const Client& client, bool only_dismisses) {
   Instant& next = next_fence_[client.id()];
   if (loop_.now() < next) return;
   next = Instant::max();
-  fencing_.spawn([this, member = Membership(client), id = client.id()] {
-    const Result<bool> fenced = fencer_.fence(member);
+  fencing_.spawn([this, member = Membership(client), id = client.id(), only_dismisses] {
+    const Result<bool> fenced = only_dismisses ? fencer_.dismiss(member) : fencer_.fence(member);
     Client* target = clients_.find(id);
     if (target == nullptr) return;
-    next_fence_[id] = loop_.now() + kFenceInterval;
+    next_fence_[id] = loop_.now() + (fenced.value_or(false) ? 0s : kFenceInterval);
     if (!fenced) {
       target->problem = fenced.error().text();
       log::error("cannot fence client {}: {}", raw(id), target->problem);
+    } else if (only_dismisses) {
+      target->is_dismissed = true;
+      sweeper_.schedule();
     } else if (*fenced) {
       log::warning("fenced client {} on {}", raw(id), member.presence.host.name);
       mark_gone(id);
@@ -138,7 +143,6 @@ Status Evictor::remove(ClientId id) {
     TRY(Allocator(transaction, filesystem_.ags()).release(extent));
     return false;
   };
-  TRY(fencer_.dismiss(Membership(*clients_.find(id))));
   leases_.forget(id);
   for (bool done = false; !done;) done = TRY(transact(filesystem_.store(), step));
   clients_.erase(id);

@@ -34,7 +34,7 @@ class Evictor {
   Status advance(Client& client);
   Status evict(Client& client);
   Result<bool> can_write_anything(ClientId id);
-  void start_fencing(const Client& client);
+  void start_fencing(const Client& client, bool only_dismisses);
   Status remove(ClientId id);
 
   Loop& loop_;

@@ -51,15 +51,21 @@ Result<bool> Fencer::fence(const Membership& client) {
   return true;
 }
 
-Status Fencer::dismiss(const Membership& client) {
+std::vector<std::pair<Reservations*, uint64_t>> Fencer::own_keys(const Membership& client) const {
+  std::vector<std::pair<Reservations*, uint64_t>> found;
   for (const auto& [ag, keys] : client.reaches) {
     for (size_t member = 0; member < keys.size(); ++member) {
       Reservations* reserved = ags_.is_online(ag) ? ags_.reservations(ag, member) : nullptr;
-      if (reserved == nullptr || reserved->covers_host() || keys[member] == 0) continue;
-      TRY(reserved->preempt(keys[member]));
+      if (reserved != nullptr && !reserved->covers_host() && keys[member] != 0)
+        found.emplace_back(reserved, keys[member]);
     }
   }
-  return {};
+  return found;
+}
+
+Result<bool> Fencer::dismiss(const Membership& client) const {
+  for (const auto& [reserved, key] : own_keys(client)) TRY(reserved->preempt(key));
+  return true;
 }
 
 }  // namespace sanfs::mds

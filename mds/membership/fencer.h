@@ -15,8 +15,11 @@ class Fencer {
   [[nodiscard]] bool has_ended(const Membership& client) const;
   // False if there is no way.
   Result<bool> fence(const Membership& client);
-  // Takes away the keys that a client which is gone had to itself, and with them its last writes.
-  Status dismiss(const Membership& client);
+  // The keys that no other program has. Even when a client is gone, its last writes may be in the
+  // network until `dismiss` has taken these away.
+  [[nodiscard]] std::vector<std::pair<Reservations*, uint64_t>> own_keys(
+      const Membership& client) const;
+  Result<bool> dismiss(const Membership& client) const;
 
  private:
   [[nodiscard]] bool can_preempt(const Membership& client) const;

@@ -21,6 +21,7 @@ Result<std::unique_ptr<Heartbeat>> Heartbeat::start(World& world, BlockDevice& d
   const Instant began = world.loop.now();
   std::unique_ptr<Heartbeat> heartbeat(new Heartbeat(world.loop, device, label, block));
   TRY(heartbeat->write_block());
+  if (device.repeats_writes()) TRY(device.flush());  // Or it might yet land over a rival's.
   // Members are taken only by the one that has won the metadata device.
   if (label.ag == kMetadataDevice) {
     // If the write was slow, a rival may have settled before it, and must have time to notice.

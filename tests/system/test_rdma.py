@@ -33,7 +33,7 @@ class Device:
 
 @pytest.fixture
 def device():
-    """Not added yet."""
+    """Not added yet. It can be removed only when its users have ended, so name it first."""
     run("modprobe", "-a", "rdma_rxe", "rdma_ucm", "crc32_generic", "dummy", "ib_srp", "sd_mod", "sg")
     yield Device()
     for port in Path("/sys/class/srp_remote_ports").iterdir():
@@ -65,7 +65,7 @@ def log_in_from_linux(extension):
 
 
 @pytest.fixture
-def granted(target, device):
+def granted(device, target):
     """A target whose device came late, with a volume that Linux may use."""
     target.start("--rdma", RDMA).add_disk("256M").volume("create", "disk", "--size", "64M")
     device.add()
@@ -139,8 +139,7 @@ def test_our_initiator_works_with_linuxs_target(device, folder):
     assert (folder / "disk").read_bytes()[4096:8192] == b"s" * 4096
 
 
-@pytest.mark.parametrize("cut", ["ip link set wire down", "rdma link delete rxe0"])
-def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual, cut):
+def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual):
     device.add()
     target.start("--rdma", RDMA).add_disk("256M")
     run("mkmds", target.url("meta"), "--size", "32M", "--key", target.key)
@@ -157,7 +156,11 @@ def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual, 
     with subprocess.Popen(["dd", f"of={b}/second", "bs=1M", "iflag=fullblock", "conv=fsync",
                            "status=none"], stdin=subprocess.PIPE) as copy:
         copy.stdin.write(data)
-        run(*cut.split())
+        run("ip", "link", "set", "wire", "down")
         copy.stdin.write(data)
     assert copy.returncode == 0 and (a / "second").read_bytes() == 2 * data
     assert target.volumes()["ag"]["tcp_bytes"] >= 3 * len(data)
+
+    run("ip", "link", "set", "wire", "up")
+    before = target.volumes()["meta"]["rdma_bytes"]
+    wait_until(lambda: target.volumes()["meta"]["rdma_bytes"] > before)

@@ -56,7 +56,14 @@ Result<QueuePair::Slot*> QueuePair::take_slot(size_t bytes) {
   INVARIANT(bytes <= slots.bytes);
   changed_.wait([&] { return !health_ || !slots.unused.empty() || slots.all.size() < slots.most; });
   TRY(health_);
-  if (slots.unused.empty()) return add_slot(slots);
+  if (slots.unused.empty()) {
+    auto added = add_slot(slots);
+    if (added) return added;
+    // It makes do with those that it has.
+    slots.most = slots.all.size();
+    if (slots.most == 0) stop(added.error());
+    return take_slot(bytes);
+  }
   Slot* slot = slots.unused.back();
   slots.unused.pop_back();
   return slot;

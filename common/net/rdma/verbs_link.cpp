@@ -6,6 +6,7 @@ namespace sanfs {
 namespace {
 
 constexpr Duration kConnectPatience = 5s;
+constexpr Duration kProbeInterval = 10s;
 constexpr uint8_t kMostRetries = 7;
 
 class VerbsRegion final : public Region {
@@ -137,7 +138,9 @@ class VerbsLink final : public Link {
   void follow_events() {
     following_.spawn([this] {
       while (queues_->health()) {
-        const auto event = endpoint_->next_event(24h);
+        const auto event = endpoint_->next_event(kProbeInterval);
+        // Nothing else shows that an idle peer has vanished. An empty write needs no key.
+        if (!event) std::ignore = queues_->post({.opcode = IBV_WR_RDMA_WRITE}, {});
         if (event && event->type != RDMA_CM_EVENT_ESTABLISHED) end(rdma_event_str(event->type));
       }
     });
