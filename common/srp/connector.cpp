@@ -45,22 +45,21 @@ Result<std::unique_ptr<Session>> VolumeConnector::log_in(std::unique_ptr<Link> l
 }
 
 Result<std::unique_ptr<Session>> VolumeConnector::connect_directly() {
-  auto link = TRY(dial_rdma());
-  return log_in(std::move(link), TRY(get_ticket()));
+  auto link = dial_rdma();
+  auto session = link ? log_in(std::move(*link), TRY(get_ticket())) : fail(link.error());
+  if (session) {
+    rdma_problem_.clear();
+  } else if (const Error& why = session.error();
+             why.code != ENODEV && std::exchange(rdma_problem_, why.text()) != why.text()) {
+    log::info("{} is reached over TCP: {}", address_.text(), why.text());
+  }
+  return session;
 }
 
 Result<std::unique_ptr<Session>> VolumeConnector::connect() {
   auto ticket = TRY(get_ticket());
-  if (loop_.now() > tried_rdma_at_ + kRdmaPause) {
-    auto link = dial_rdma();
-    const bool spends_ticket = link.has_value();
-    auto session = link ? log_in(std::move(*link), ticket) : fail(link.error());
-    if (session) return session;
-    const Error& why = session.error();
-    if (why.code != ENODEV && std::exchange(rdma_problem_, why.text()) != why.text()) {
-      log::info("{} is reached over TCP: {}", address_.text(), why.text());
-    }
-    if (spends_ticket) ticket = TRY(get_ticket());
+  if (!rdma_address_.empty() && loop_.now() > tried_rdma_at_ + kRdmaPause) {
+    if (auto session = connect_directly()) return session;
   }
   return log_in(link_over(loop_, TRY(open_service(portal_.dial, Service::kSrp))), ticket);
 }

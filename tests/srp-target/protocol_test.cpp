@@ -129,6 +129,34 @@ TEST(Target, ChannelsOfOneInitiatorShareARegistrationThatOutlastsARestart) {
   });
 }
 
+TEST(Target, EachTypeOfReservationAdmitsWhomTheStandardSays) {
+  // Whether a registrant and a stranger may read and write, and whether it outlasts its taker's
+  // key.
+  const std::map<srp::ReservationType, std::string> expected{
+      {kWriteExclusive, "r-r- "},
+      {kExclusive, "---- "},
+      {kWriteExclusiveToRegistrants, "rwr- "},
+      {kExclusiveToRegistrants, "rw-- "},
+      {kWriteExclusiveByAll, "rwr-+"},
+      {kExclusiveByAll, "rw--+"}};
+  const target::NexusId holder{{0, 1}};
+  const target::NexusId registrant{{0, 2}};
+  for (const auto& [type, rights] : expected) {
+    target::Reservations reservations;
+    must(reservations.apply(holder, {kRegister, {}, 0, 11}));
+    must(reservations.apply(registrant, {kRegister, {}, 0, 22}));
+    must(reservations.apply(holder, {kReserve, type, 11}));
+    EXPECT_TRUE(reservations.allows(holder, true));
+    std::string seen;
+    for (const target::NexusId& nexus : {registrant, target::NexusId()}) {
+      seen += {reservations.allows(nexus, false) ? 'r' : '-',
+               reservations.allows(nexus, true) ? 'w' : '-'};
+    }
+    must(reservations.apply(holder, {kRegister, {}, 11, 0}));
+    EXPECT_EQ(seen + (reservations.type() == type ? '+' : ' '), rights);
+  }
+}
+
 TEST(Target, DataComesByAnIndirectTableWhetherOrNotTheCommandBringsItAll) {
   with_target(1, [](Site& site, Target& /*target*/) {
     const BareInitiator host(site, 1);

@@ -130,7 +130,7 @@ TEST(Initiators, ThatWereFencedNeverSendTheirKeptWritesAgain) {
   });
 }
 
-TEST(Initiators, GoOnOverTcpWhenRdmaFallsSilent) {
+TEST(Initiators, GoOnOverTcpWhileRdmaIsSilent) {
   with_target(1, [](Site& site, Target& target) {
     target.kill();
     target.start({.rdma_address = "0.0.0.0:1"});
@@ -142,6 +142,14 @@ TEST(Initiators, GoOnOverTcpWhenRdmaFallsSilent) {
     must(write(*device, 1, 'b'));
     EXPECT_THAT((site.loop.now() - began) / 1s, testing::AllOf(testing::Ge(6), testing::Le(12)));
     EXPECT_THAT(read(*device), testing::StartsWith("ab"));
+
+    process.rdma_fate->isolate(false);
+    site.loop.sleep(35s);
+    const Instant healed_at = site.loop.now();
+    process.fate->isolate(true);  // From TCP.
+    must(write(*device, 2, 'c'));
+    EXPECT_LT(site.loop.now(), healed_at + 1s);
+    process.fate->isolate(false);
   });
 }
 

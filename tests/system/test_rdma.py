@@ -53,14 +53,15 @@ def test_verbs_links_keep_the_contract(device):
     run_unit_tests("*LinkContract*/Verbs")
 
 
-def log_in_from_linux(extension):
+def log_in_from_linux():
     """Returns the disk."""
     def disks():
         return set(Path("/dev").glob("sd?"))
 
     before = disks()
     Path("/sys/class/infiniband_srp/srp-rxe0-1/add_target").write_text(
-        f"id_ext=1,ioc_guid=2,initiator_ext={extension},dest={RDMA},cmd_sg_entries=255")
+        f"id_ext=1,ioc_guid=2,dest={RDMA},"
+        "cmd_sg_entries=255,sg_tablesize=512,max_sect=2048")
     return wait_until(lambda: disks() - before).pop()
 
 
@@ -71,14 +72,14 @@ def granted(device, target):
     device.add()
     target.await_line("(RDMA is served) at .*")
     with pytest.raises(OSError):
-        log_in_from_linux(1)
+        log_in_from_linux()
     assert target.await_line("granted to its GUID, (.*)") == device.guid
     target.volume("grant", "disk", device.guid)
     return target
 
 
 def test_linux_keeps_ext4_on_a_volume(granted, device, folder):
-    disk, mount = log_in_from_linux(1), folder / "ext4"
+    disk, mount = log_in_from_linux(), folder / "ext4"
     run("mkfs.ext4", "-q", disk)
     mount.mkdir()
     run("mount", disk, mount)
@@ -105,9 +106,11 @@ def test_linux_keeps_ext4_on_a_volume(granted, device, folder):
 
 
 def test_libiscsi_finds_no_fault_in_the_commands(granted, capsys):
-    disks = [log_in_from_linux(extension) for extension in (1, 2)]
+    # Through the generic device, where it keeps to lengths that Linux passes on.
+    generic, = os.listdir(f"/sys/block/{log_in_from_linux().name}/device/scsi_generic")
     done = run("iscsi-test-cu", "--dataloss", "--verbose", "--fail",
-               "--test=" + ",".join(f"SCSI.{suite}" for suite in SUITES), *disks, check=False)
+               "--test=" + ",".join(f"SCSI.{suite}" for suite in SUITES), f"/dev/{generic}",
+               check=False)
     # It counts a test that it skips as passed.
     tests = [(suite.split()[0], test) for suite in done.stdout.split("Suite: ")[1:]
              for test in suite.split("Test: ")[1:]]
@@ -125,7 +128,7 @@ def test_our_initiator_works_with_linuxs_target(device, folder):
     run("modprobe", "ib_srpt", "srpt_service_guid=2")
     unit = Path("/sys/kernel/config/target/core/fileio_1/disk")
     fabric = Path("/sys/kernel/config/target/srpt")
-    group = fabric / device.guid / "tpgt_1"
+    group = fabric / ("0x" + (PORT / "gids/0").read_text().strip().replace(":", "")) / "tpgt_1"
     member = group / f"acls/0x{0:016x}{1:016x}"
     for made in (unit, group / "lun/lun_0", member / "lun_0"):
         made.mkdir(parents=True)
@@ -160,7 +163,3 @@ def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual):
         copy.stdin.write(data)
     assert copy.returncode == 0 and (a / "second").read_bytes() == 2 * data
     assert target.volumes()["ag"]["tcp_bytes"] >= 3 * len(data)
-
-    run("ip", "link", "set", "wire", "up")
-    before = target.volumes()["meta"]["rdma_bytes"]
-    wait_until(lambda: target.volumes()["meta"]["rdma_bytes"] > before)
