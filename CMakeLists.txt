@@ -41,9 +41,11 @@ add_library(sanfs_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_link_libraries(sanfs_precompiled PUBLIC fmt::fmt)
 target_precompile_headers(sanfs_precompiled PRIVATE
   <algorithm> <chrono> <deque> <expected> <filesystem> <functional> <list> <map> <memory> <mutex>
-  <set> <unordered_map> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <ranges> <set> <thread> <unordered_map> <variant>
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
   <boost/endian/conversion.hpp> <boost/integer.hpp> <fmt/format.h>
-  <google/protobuf/extension_set.h> <google/protobuf/generated_message_util.h>)
+  ${PROJECT_BINARY_DIR}/common/protocol/admin.pb.h ${PROJECT_BINARY_DIR}/common/protocol/sanfs.pb.h)
+add_dependencies(sanfs_precompiled sanfs_protocol_generated)
 
 function(reuse_headers target from)
   if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)

@@ -7,7 +7,7 @@ namespace {
 
 // A batch is one transaction.
 constexpr int kBatchChanges = 64;
-constexpr Duration kSendDelay = 50ms;
+constexpr Duration kBatchDelay = 50ms;
 constexpr uint64_t kMostUnconfirmedChanges = 65536;
 
 constexpr uint64_t kFewestCredits = 64;
@@ -49,7 +49,7 @@ void ChangeLog::get_credits() {
 
 wire::Change& ChangeLog::add() {
   if (unsent_.changes_size() == kBatchChanges) send();
-  if (unsent_.changes_size() == 0) sender_.schedule(kSendDelay);
+  if (unsent_.changes_size() == 0) sender_.schedule(kBatchDelay);
   return *unsent_.add_changes();
 }
 

@@ -15,7 +15,7 @@ constexpr Duration kPatienceWithCache = 5ms;
 constexpr Duration kContendedTime = 100ms;
 
 // Of a program that is still at work.
-constexpr Duration kLongestPause = 300us;
+constexpr Duration kLongestIdle = 300us;
 
 }  // namespace
 
@@ -112,7 +112,7 @@ void Leases::coax_upper_cache(Inode& inode) {
   give_up(inode, {Lease::kKept, kReadingAll});
   const Instant deadline = path_.loop.now() + kPatienceWithCache;
   while (inode.pins == kPinsOfCacheAndOurs && path_.loop.now() < deadline)
-    path_.loop.sleep(kLongestPause);
+    path_.loop.sleep(kLongestIdle);
 }
 
 // Clients that all want the same thing get far more done in turns than one operation at a time.
@@ -120,8 +120,8 @@ void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
   Loop& loop = path_.loop;
   if (!inode.was_recalled(1, loop.now() - kContendedTime)) return;
   const Instant end = inode.granted_at + tenure;
-  while (loop.now() < end && (inode.users > 0 || loop.now() < inode.active_at + kLongestPause)) {
-    loop.sleep(kLongestPause);
+  while (loop.now() < end && (inode.users > 0 || loop.now() < inode.active_at + kLongestIdle)) {
+    loop.sleep(kLongestIdle);
   }
 }
 

@@ -10,7 +10,7 @@ constexpr uint64_t kSmallDirectoryEntries = 64;
 
 constexpr uint64_t kRemovalsOfAStreak = 16;
 constexpr Duration kLongestPauseInStreak = 100ms;
-constexpr Duration kContendedTime = 200ms;
+constexpr Duration kRecentRecallTime = 200ms;
 constexpr uint32_t kFewestSuccessors = 8;
 
 DirectoryCache* cache_of(Inode& directory) {
@@ -120,7 +120,7 @@ bool Listings::fetch_for_removals(Inode& directory) {
       directory.entry_count > inodes_.capacity || directory.number != removed_in_)
     return false;
   // Clients that remove side by side would only take each other's. They do better to hold nothing.
-  if (directory.was_recalled(2, path_.loop.now() - kContendedTime)) {
+  if (directory.was_recalled(2, path_.loop.now() - kRecentRecallTime)) {
     cache->leased_until.reset();
     inodes_.release_idle_in(directory.number);
     return false;

@@ -12,7 +12,7 @@ constexpr uint64_t kRefillBlocks = 8 * kMiB / kBlockBytes;
 constexpr uint64_t kMostSpareBlocks = 4 * kRefillBlocks;
 constexpr size_t kMostSpareExtents = 32;
 
-constexpr Duration kKeepTime = 5s;
+constexpr Duration kSpareTime = 5s;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ void SpacePool::put(AgExtent extent) {
   spare.assign(extent.blocks());
   const bool too_much =
       spare.total_length() > kMostSpareBlocks || spare.count() > kMostSpareExtents;
-  returner_.schedule(too_much ? 0ns : kKeepTime);
+  returner_.schedule(too_much ? 0ns : kSpareTime);
 }
 
 void SpacePool::give_back() {
