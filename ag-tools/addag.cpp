@@ -37,7 +37,7 @@ class NewAg {
     }
     auto device = TRY(world_.devices.open(mds, Access::kWrite));
     const Label label = TRY(mds::read_metadata_label(*device, Access::kWrite));
-    const auto owner = TRY(mds::find_live_owner(loop_, *device, label));
+    const auto owner = TRY(find_live_owner(loop_, *device, label));
     if (!owner) return add_offline(std::move(device), label);
     if (owner->address.get().empty()) return fail(EBUSY, "{} is in use by another sanfs tool", mds);
     const uint64_t fingerprint = TRY(read_master(*device, label)).key_fingerprint;

@@ -6,11 +6,11 @@
 #include <set>
 
 #include "ag-tools/signatures.h"
+#include "common/ag/heartbeat.h"
 #include "common/ag/registration.h"
 #include "common/base/text.h"
 #include "common/io/host_devices.h"
 #include "common/srp/control.h"
-#include "mds/store/heartbeat.h"
 
 namespace sanfs::tools {
 namespace {
@@ -127,7 +127,7 @@ Result<std::string> NewDevices::describe_label(BlockDevice& device, const Rules&
                                        : fmt::format("a member of AG {}", raw(ag.number)));
   }
   // A live owner would have mended a damaged owner block.
-  const Status unowned = mds::require_no_owner(world_.loop, device, *label);
+  const Status unowned = require_no_owner(world_.loop, device, *label);
   if (!unowned && unowned.error().code == EBUSY) return fail(unowned.error());
   if (label->ag == kMetadataDevice) return "the metadata of a sanfs filesystem";
   if (label->ag == kPoolDisk) return "volumes of a sanfs target";

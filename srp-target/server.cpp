@@ -59,10 +59,7 @@ Status Server::run(Listener& streams, LinkListener* links) {
   logins_.end_all();
   for (Chore* dismissal : dismissals_) dismissal->schedule();
   fibers.join();
-  for (const auto& [name, volume] : pool_->volumes()) {
-    if (volume->health()) TRY(volume->flush());
-  }
-  return {};
+  return pool_->close();
 }
 
 void Server::serve(std::unique_ptr<Stream> stream) {

@@ -74,7 +74,7 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
 Result<CheckReport> check_filesystem(World& world, BlockDevice& device) {
   const Label label = TRY(mds::read_metadata_label(device, Access::kRead));
   CheckReport report;
-  const Status unowned = mds::require_no_owner(world.loop, device, label);
+  const Status unowned = require_no_owner(world.loop, device, label);
   if (!unowned && unowned.error().code == EBUSY) return fail(unowned.error());
   report.passes(unowned);
   TRY(device.claim(kOwnerClaim));

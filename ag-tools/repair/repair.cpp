@@ -29,7 +29,7 @@ Status mend_metadata_device(Repair& repair, BlockDevice& device) {
   TRY(require_known_owner(repair, device));
   TRY(mend_owner_block(repair, device, repair.label));
   const auto heartbeat =
-      TRY(mds::Heartbeat::start(repair.world, device, repair.label, repair.options.owner));
+      TRY(Heartbeat::start(repair.world, device, repair.label, repair.options.owner));
   const absl::Cleanup close = [&] {
     heartbeat->on_beat(nullptr);
     repair.store.reset();

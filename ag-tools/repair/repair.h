@@ -9,12 +9,12 @@
 
 #include <functional>
 
-#include "mds/store/takeover.h"
+#include "common/ag/takeover.h"
 
 namespace sanfs::tools {
 
 struct RepairOptions {
-  mds::Owner owner;
+  Owner owner;
   std::vector<std::string> nearby;  // More paths at which an AG's devices may lie.
   // Told each pass as it begins, each thing that is mended, and each that is lost.
   std::function<void(const std::string&)> say;

@@ -1,5 +1,7 @@
 #include "common/ag/device_finder.h"
 
+#include <filesystem>
+
 #include "common/ag/registration.h"
 
 namespace sanfs {
@@ -39,7 +41,10 @@ Result<std::vector<std::string>> DeviceFinder::find_paths(AgNumber ag,
   std::string hint = "last seen at " + member.path;
   const auto consider = [&](const std::string& path) {
     const auto& seen = look_at(path);
-    if (!seen && path == member.path && !seen.error().message.empty()) hint = seen.error().message;
+    if (!seen &&
+        std::filesystem::path(path).filename() == std::filesystem::path(member.path).filename() &&
+        !seen.error().message.empty())
+      hint = seen.error().message;
     if (!seen || seen->label.device != member.device || seen->label.ag != ag) return;
     if (seen->beat < member.beat) hint = path + " is an outdated copy of it";
     if (seen->beat < latest) return;

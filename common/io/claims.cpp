@@ -29,13 +29,18 @@ Claims::Claims(const Descriptor& file, uint64_t identity)
   scope_ = fingerprint(std::as_bytes(std::span(scope)));
 }
 
+Status Claims::share(ClientId holder, const std::string& device) const {
+  struct flock lock = lock_on(first_byte_, holder, F_RDLCK);
+  return ::fcntl(file_, F_OFD_SETLK, &lock) == 0 ? Status()
+                                                 : fail_system(errno, "cannot lock " + device);
+}
+
 // The file may be open only for reading, so the lock is shared, and taken before the look for
 // rivals.
 Status Claims::take(ClientId holder, const std::string& device) const {
-  struct flock lock = lock_on(first_byte_, holder, F_RDLCK);
-  if (::fcntl(file_, F_OFD_SETLK, &lock) != 0) return fail_system(errno, "cannot lock " + device);
+  TRY(share(holder, device));
   if (!is_taken(holder)) return {};
-  lock.l_type = F_UNLCK;
+  struct flock lock = lock_on(first_byte_, holder, F_UNLCK);
   ::fcntl(file_, F_OFD_SETLK, &lock);
   return fail(EBUSY, "{} is in use by another program on this host", device);
 }

@@ -17,6 +17,7 @@ class Claims {
   // A file can stand for many devices, each with its own `identity`.
   explicit Claims(const Descriptor& file, uint64_t identity = 0);
 
+  [[nodiscard]] Status share(ClientId holder, const std::string& device) const;
   // EBUSY if another has it.
   [[nodiscard]] Status take(ClientId holder, const std::string& device) const;
   [[nodiscard]] bool is_taken(std::optional<ClientId> holder_or_anyone) const;

@@ -63,7 +63,8 @@ class RemoteDisk final : public BlockDevice, Reservations {
   Status flush() override { return initiator_.flush(); }
   [[nodiscard]] bool repeats_writes() const override { return true; }
 
-  Status claim(ClientId holder) override { return claims_.take(holder, name()); }
+  // One that has been fenced may be frozen with its claim, and must not keep out the next.
+  Status claim(ClientId holder) override { return claims_.share(holder, name()); }
   [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override {
     return claims_.is_taken(holder);
   }

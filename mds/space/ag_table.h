@@ -5,8 +5,8 @@
 #pragma once
 
 #include "common/ag/device_finder.h"
+#include "common/ag/heartbeat.h"
 #include "mds/space/ag_list.h"
-#include "mds/store/heartbeat.h"
 
 namespace sanfs::mds {
 

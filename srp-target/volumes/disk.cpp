@@ -1,6 +1,7 @@
 #include "srp-target/volumes/disk.h"
 
 #include "common/ag/device_finder.h"
+#include "common/base/log.h"
 #include "common/protocol/convert.h"
 
 namespace sanfs::target {
@@ -28,9 +29,25 @@ Status Disk::open(World& world, const UniqueId& pool) {
     record_.set_path(device_->name());
     const Instant deadline = world.loop.now() + kClaimPatience;
     while (device_->claimed_by(kOwnerClaim) && world.loop.now() < deadline) world.loop.sleep(10ms);
-    return device_->claim(kOwnerClaim);
+    // A last owner that is silent had this target's state, which is now ours.
+    const Owner owner{.address = std::string(Owner::kTarget), .is_alone = true};
+    heartbeat_ =
+        TRY(Heartbeat::start(world, *device_->members().front().device, {pool, kPoolDisk}, owner));
+    heartbeat_->on_beat([this](const Status& beat) {
+      if (beat) return;
+      log::error("{} has failed: {}", record_.path(), beat.error().text());
+      health_ = beat;
+    });
+    return {};
   }();
   return health_;
+}
+
+Status Disk::close() {
+  if (!health_) return {};
+  TRY(flush());
+  TRY(heartbeat_->stop());
+  return {};
 }
 
 Status Disk::read(BlockAddress first, MutableBytes into) {

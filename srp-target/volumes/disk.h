@@ -1,5 +1,7 @@
 #pragma once
 
+#include "common/ag/heartbeat.h"
+#include "common/ag/linear_device.h"
 #include "common/base/range_map.h"
 #include "common/io/flusher.h"
 #include "common/io/world.h"
@@ -12,8 +14,11 @@ class Disk {
  public:
   explicit Disk(stored::Pool::Disk record);
 
-  // Finds it by its label. A disk that is not found fails all I/O.
+  // Finds it by its label, and shows other hosts that it is in use. A disk that is not found fails
+  // all I/O.
   Status open(World& world, const UniqueId& pool);
+  // Flushes it.
+  Status close();
   [[nodiscard]] const stored::Pool::Disk& record() const { return record_; }
   [[nodiscard]] const Status& health() const { return health_; }
 
@@ -26,8 +31,9 @@ class Disk {
 
  private:
   stored::Pool::Disk record_;
-  std::unique_ptr<BlockDevice> device_;
   Status health_;
+  std::unique_ptr<LinearDevice> device_;
+  std::unique_ptr<Heartbeat> heartbeat_;
   Flusher flusher_;
 };
 

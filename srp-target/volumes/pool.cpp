@@ -1,5 +1,7 @@
 #include "srp-target/volumes/pool.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/protocol/convert.h"
@@ -70,15 +72,17 @@ Status Pool::add_disk(const stored::Pool::Disk& record) {
   if (std::ranges::contains(record_.disks(), record.device(), &stored::Pool::Disk::device)) {
     return fail(EEXIST, "{} is in the pool already", record.path());
   }
-  Disk disk(record);
-  TRY(disk.open(world_, id()));
+  absl::Cleanup undo = [&] { disks_.pop_back(); };
+  TRY(disks_.emplace_back(record).open(world_, id()));
   stored::Pool changed = record_;
-  *changed.add_disks() = disk.record();
+  *changed.add_disks() = disks_.back().record();
   TRY(records_.write({{"pool", changed.SerializeAsString()}}));
   record_ = changed;
-  disks_.push_back(std::move(disk));
+  std::move(undo).Cancel();
   return {};
 }
+
+Status Pool::close() { return for_each_at_once(world_.loop, disks_, std::mem_fn(&Disk::close)); }
 
 Result<std::shared_ptr<Volume>> Pool::create(const std::string& name, uint64_t blocks,
                                              bool on_request) {

@@ -26,6 +26,7 @@ class Pool {
   Status grow(Volume& volume, uint64_t blocks);
   // No I/O to it may be under way.
   Status remove(Volume& volume);
+  Status close();
 
  private:
   Pool(World& world, Records& records) : world_(world), records_(records) {}

@@ -36,7 +36,8 @@ def start_sanfs(folder: Path, size: int, cleanup: ExitStack) -> Reader:
     address = serve(cleanup, subprocess.Popen.terminate, "serving", BIN / "sanfs-target",
                     folder / "state", "--listen=127.0.0.1:0", "--rdma=off", *key).split()[-1]
     volume = f"srp://{address}/bench"
-    run(BIN / "sanfs", "volume", "add-disk", address, folder / "pool", "--size", size + 3 * MIB, *key)
+    run(BIN / "sanfs", "volume", "add-disk", address, folder / "pool",
+        "--size", size + 3 * MIB, *key)
     run(BIN / "sanfs", "volume", "create", volume, "--size", size, *key)
     fill(folder / "pool", size)  # The volume lies behind the disk's label.
     return lambda: float(run(BIN / "sanfs_blocks", volume, "--seconds", SECONDS, *key))
@@ -55,7 +56,8 @@ def start_tgt(folder: Path, size: int, cleanup: ExitStack) -> Reader:
     run(*admin, "--mode=target", "--op=bind", "--initiator-address=127.0.0.1")
 
     def read() -> float:
-        report = run("iscsi-perf", "-r", "-m", 32, "-b", 8, "-t", SECONDS, f"iscsi://{portal}/{IQN}/1")
+        report = run("iscsi-perf", "-r", "-m", 32, "-b", 8, "-t", SECONDS,
+                     f"iscsi://{portal}/{IQN}/1")
         return float(re.findall(r"iops average (\d+)", report)[-1])
 
     return read

@@ -76,7 +76,7 @@ TEST_P(Shutout, NoWriteLandsOnceARevocationOrAPreemptionHasReturned) {
     } else {
       EXPECT_EQ(reserve(other, GetParam() % 3 == 1 ? kPreempt : kPreemptAndAbort, 22, 11), kGood);
     }
-    const uint64_t writes = site.disks.at("pool0").write_count();
+    const uint64_t writes = site.disks.at("pool0").writes_past_header;
     victim.fate->freeze(false);
     for (uint64_t block = 0; block < kWrites; ++block) {
       const auto reply = victim.receive();
@@ -84,7 +84,7 @@ TEST_P(Shutout, NoWriteLandsOnceARevocationOrAPreemptionHasReturned) {
     }
     EXPECT_NE(write(victim, 'v'), kGood);
     EXPECT_NE(write(victim, 'v'), kGood);
-    EXPECT_EQ(site.disks.at("pool0").write_count(), writes);
+    EXPECT_EQ(site.disks.at("pool0").writes_past_header, writes);
   });
 }
 
@@ -95,9 +95,9 @@ TEST_P(Shutout, ANewLoginIsAnsweredOnlyWhenTheOldWritesHaveEnded) {
     const auto region = old.send({.cdb = block_cdb(kWrite16, 0, 1)}, data, true);
     site.loop.sleep(1us * site.random.any_scale(12));
     const BareInitiator fresh(site, 1);
-    const uint64_t writes = site.disks.at("pool0").write_count();
+    const uint64_t writes = site.disks.at("pool0").writes_past_header;
     site.loop.sleep(1s);
-    EXPECT_EQ(site.disks.at("pool0").write_count(), writes);
+    EXPECT_EQ(site.disks.at("pool0").writes_past_header, writes);
     EXPECT_FALSE(old.link->receive());
   });
 }
@@ -186,7 +186,7 @@ TEST(Target, DataComesByAnIndirectTableWhetherOrNotTheCommandBringsItAll) {
 TEST(Target, MalformedDescriptorsAndRangesAreRefusedAndWriteNothing) {
   with_target(1, [](Site& site, Target& /*target*/) {
     const BareInitiator host(site, 1);
-    const uint64_t writes = site.disks.at("pool0").write_count();
+    const uint64_t writes = site.disks.at("pool0").writes_past_header;
     const auto refusal_of = [&](uint8_t formats, uint8_t count, Bytes descriptor) {
       must(host.link->send(
           packed_bytes(srp::Command{
@@ -219,7 +219,7 @@ TEST(Target, MalformedDescriptorsAndRangesAreRefusedAndWriteNothing) {
     const BareInitiator other(site, 2);
     must(other.link->send(packed_bytes(srp::Command()).first(47), {}));
     EXPECT_FALSE(other.link->receive());
-    EXPECT_EQ(site.disks.at("pool0").write_count(), writes);
+    EXPECT_EQ(site.disks.at("pool0").writes_past_header, writes);
   });
 }
 

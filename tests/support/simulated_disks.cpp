@@ -1,6 +1,7 @@
 #include "tests/support/simulated_disks.h"
 
 #include "common/format/block.h"
+#include "common/format/superblocks.h"
 
 namespace sanfs::test {
 
@@ -15,6 +16,7 @@ void Disk::read(uint64_t block, MutableBytes into) const {
 }
 
 void Disk::write(uint64_t block, Bytes from) {
+  if (block >= kDeviceHeaderBlocks) ++writes_past_header;
   unflushed_[block].push_back({++write_count_, {from.data(), from.data() + from.size()}});
 }
 

@@ -35,6 +35,7 @@ class Disk {
   std::set<uint64_t> keys;
   std::function<void()> before_flush;
   bool broken = false;
+  uint64_t writes_past_header = 0;
 
  private:
   struct Version {

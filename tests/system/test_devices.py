@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import (AS_NOBODY, MIB, Cluster, clone_and_build, refuses, run, same_trees,
+from support import (AS_NOBODY, MIB, ON_TARGET, Cluster, clone_and_build, refuses, run, same_trees,
                      verify_with_fio, wait_until)
 
 SOURCE_TREE = os.environ.get("SANFS_SOURCE_TREE", "/usr/include/linux")
@@ -42,7 +42,8 @@ def test_another_hosts_server_is_seen_by_its_heartbeat(loop_devices, cluster):
     run("losetup", "--direct-io=on", member)
     in_use = "in use by the sanfs-mds at " + cluster.address()
     refuses(in_use, "sanfs-mds", meta, "--listen", "127.0.0.1:0", "--key", cluster.key)
-    refuses(in_use, "mkmds", member, "--force", "--key", cluster.folder / "new key")
+    refuses("in use by a sanfs-target" if ON_TARGET else in_use,
+            "mkmds", member, "--force", "--key", cluster.folder / "new key")
 
 
 def test_a_mounted_device_and_its_image_are_refused_even_by_force(loop_devices, folder):
@@ -77,7 +78,8 @@ def test_a_missing_device_is_named_and_the_rest_is_served(cluster):
     cluster.down()
     (cluster.folder / "ag2-0.img").rename(cluster.folder / "away")
     cluster.up()
-    assert "ag2-0.img" in cluster.admin("status")["ags"][2]["problem"]
+    named = "ag2 is missing" if ON_TARGET else "ag2-0.img"
+    assert named in cluster.admin("status")["ags"][2]["problem"]
     (cluster.a / "file").write_bytes(b"x" * 8 * MIB)
     cluster.down()
     (cluster.folder / "away").rename(cluster.folder / "ag2-0.img")

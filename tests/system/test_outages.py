@@ -11,7 +11,8 @@ import time
 
 import pytest
 
-from support import KILLS, MIB, finish, has_ended, needs_root, run, same_trees, start, wait_until
+from support import (KILLS, MIB, ON_TARGET, finish, has_ended, needs_root, run, same_trees, start,
+                     wait_until)
 
 SOURCE = "/usr/include/linux"
 
@@ -95,6 +96,7 @@ def write_and_lose(path, written, woken):
         os.fsync(file)
 
 
+@pytest.mark.skipif(ON_TARGET, reason="a target fences it, as test_target.py shows")
 def test_a_frozen_client_blocks_only_what_it_could_write(new_cluster):
     cluster = new_cluster.up("--lease", 4)
     (cluster.b / "other").write_text("other")

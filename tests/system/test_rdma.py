@@ -34,7 +34,8 @@ class Device:
 @pytest.fixture
 def device():
     """Not added yet. It can be removed only when its users have ended, so name it first."""
-    run("modprobe", "-a", "rdma_rxe", "rdma_ucm", "crc32_generic", "dummy", "ib_srp", "sd_mod", "sg")
+    run("modprobe", "-a", "rdma_rxe", "rdma_ucm", "crc32_generic", "dummy",
+        "ib_srp", "sd_mod", "sg")
     yield Device()
     for port in Path("/sys/class/srp_remote_ports").iterdir():
         (port / "delete").write_text("1")
@@ -44,7 +45,8 @@ def device():
 
 
 def run_unit_tests(pattern):
-    done = run("sanfs_tests", f"--gtest_filter={pattern}", env=os.environ | {"SANFS_RDMA_HOST": HOST})
+    done = run("sanfs_tests", f"--gtest_filter={pattern}",
+               env=os.environ | {"SANFS_RDMA_HOST": HOST})
     assert "SKIPPED" not in done.stdout and "[       OK ]" in done.stdout
 
 

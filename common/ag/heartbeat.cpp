@@ -1,6 +1,6 @@
-#include "mds/store/heartbeat.h"
+#include "common/ag/heartbeat.h"
 
-namespace sanfs::mds {
+namespace sanfs {
 namespace {
 
 constexpr Duration kBeatInterval = 500ms;
@@ -67,4 +67,4 @@ Result<uint64_t> Heartbeat::stop() {
   return count;
 }
 
-}  // namespace sanfs::mds
+}  // namespace sanfs

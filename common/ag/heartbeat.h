@@ -1,12 +1,13 @@
 // Shows that a device is in use: its owner rewrites the owner block twice a second, and stops if it
 // finds another's name there.
+#pragma once
 
+#include "common/ag/takeover.h"
 #include "common/format/superblocks.h"
 #include "common/io/sync.h"
 #include "common/io/world.h"
-#include "mds/store/takeover.h"
 
-namespace sanfs::mds {
+namespace sanfs {
 
 class Heartbeat {
  public:
@@ -44,4 +45,4 @@ class Heartbeat {
   Chore pulse_;
 };
 
-}  // namespace sanfs::mds
+}  // namespace sanfs

@@ -1,10 +1,10 @@
-#include "mds/store/takeover.h"
+#include "common/ag/takeover.h"
 
 #include "common/ag/presence.h"
 #include "common/ag/registration.h"
 #include "common/base/log.h"
 
-namespace sanfs::mds {
+namespace sanfs {
 namespace {
 
 // Members are taken only by the one that has won the metadata device, so they need less.
@@ -13,9 +13,10 @@ constexpr Duration kWatchInterval = 50ms;
 
 std::string describe(const OwnerBlock& owner) {
   const std::string_view address = owner.address.get();
-  return fmt::format("{} (process {} on {})",
-                     address.empty() ? "a sanfs tool" : fmt::format("the sanfs-mds at {}", address),
-                     owner.process.get(), owner.host.get());
+  std::string program =
+      address.empty() ? "a sanfs tool" : fmt::format("the sanfs-mds at {}", address);
+  if (address == Owner::kTarget) program = "a sanfs-target";
+  return fmt::format("{} (process {} on {})", program, owner.process.get(), owner.host.get());
 }
 
 Host host_of(const OwnerBlock& owner) {
@@ -108,4 +109,4 @@ Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& lab
                     .address = decltype(last.address)(owner.address)};
 }
 
-}  // namespace sanfs::mds
+}  // namespace sanfs

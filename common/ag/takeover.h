@@ -10,7 +10,7 @@
 #include "common/format/superblocks.h"
 #include "common/io/world.h"
 
-namespace sanfs::mds {
+namespace sanfs {
 
 // On the metadata device.
 inline constexpr Duration kSilenceOfTheDead = 2500ms;
@@ -20,6 +20,9 @@ using FenceCommand = std::function<Status(const Host&)>;
 
 // One run of a server or a tool.
 struct Owner {
+  // In place of an address.
+  static constexpr std::string_view kTarget = "(target)";
+
   std::string address;  // Where it serves, if it does.
   FenceCommand fence;
   bool is_alone = false;  // The admin's word that a silent owner is dead.
@@ -38,4 +41,4 @@ Failure in_use(const BlockDevice& device, const OwnerBlock& owner);
 Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& label,
                              const Owner& owner);
 
-}  // namespace sanfs::mds
+}  // namespace sanfs
