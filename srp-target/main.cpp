@@ -35,7 +35,7 @@ Result<ClusterKey> find_key(Random& random, bool is_new) {
   const bool is_absent =
       FLAGS_key.empty() ? keys.error().code == ENOKEY : !fs::exists(FLAGS_key, ignored);
   if (!is_new || !is_absent) return fail(keys.error());
-  const ClusterKey key = TRY(ClusterKey::create(random, FLAGS_key, "target"));
+  ClusterKey key = TRY(ClusterKey::create(random, FLAGS_key, "target"));
   log::info("made the cluster key {}", key.file);
   return key;
 }

@@ -38,7 +38,7 @@ Result<ClusterKey> ClusterKey::create(Random& random, const std::string& path,
     if (error) return fail_system(error.value(), "cannot create " + key_folder());
     return create(random, fmt::format("{}/{}.key", key_folder(), stem), stem);
   }
-  const ClusterKey key{random.next<decltype(secret)>(), path};
+  ClusterKey key{random.next<decltype(secret)>(), path};
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file && errno == EEXIST) {
     return fail(EEXIST, "{} exists, and a key is never overwritten; name a new file with --key",

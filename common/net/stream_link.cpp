@@ -154,7 +154,7 @@ class StreamLink final : public Link {
     Header header;
     TRY(read_exactly(*stream_, packed_room(header)));
     TRY(health_);
-    switch (header.kind) {
+    switch (header.kind.get()) {
       case Kind::kMessage:
         return take_message(header.length);
       case Kind::kAnswer:

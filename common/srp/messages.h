@@ -142,11 +142,8 @@ struct Management {
 };
 static_assert(sizeof(Management) == 48);
 
-enum class ManagementResult : uint32_t {
-  kComplete = 0,
-  kUnsupported = 4,
-  kFailed = 5
-};  // NOLINT(performance-enum-size)
+// NOLINTNEXTLINE(performance-enum-size)
+enum class ManagementResult : uint32_t { kComplete = 0, kUnsupported = 4, kFailed = 5 };
 
 // Followed by a ManagementResult, or by sense data.
 struct Response {

@@ -38,7 +38,7 @@ Result<Reservations::News> Unit::change_reservations(const Task& task,
   const std::scoped_lock lock(changing_reservations_);
   if (task.is_aborted) return srp::refuse(Refusal::kAborted);
   Reservations changed = reservations_;
-  const auto news = TRY(changed.apply(task.nexus.id, request));
+  auto news = TRY(changed.apply(task.nexus.id, request));
   if (const std::string text = changed.encode(); text != reservations_.encode()) {
     TRY(records_.write({{volume_->key("reservations"), text}}));
   }

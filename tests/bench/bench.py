@@ -24,9 +24,9 @@ Samples = dict[str, dict[str, list[Figure]]]  # By row, and then by system.
 def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
     (folder / "raw").mkdir()
     systems = [System("Raw disk", (folder / "raw", folder / "raw"), is_raw=True)]
-    for name, options in {"sanfs": [], ON_TARGET: ["--target"]}.items():
+    for name, options in [("sanfs", ""), (ON_TARGET, "--target")]:
         cluster = folder / name
-        run(SANFS_LOCAL, "up", cluster, *options)
+        run(SANFS_LOCAL, "up", cluster, *options.split())
         cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
         cleanup.callback(run, SANFS_LOCAL, "down", cluster)
         systems.append(System(name, (cluster / "mnt0", cluster / "mnt1")))

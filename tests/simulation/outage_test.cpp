@@ -22,7 +22,7 @@ class Saboteur {
       : cluster_(cluster), random_(cluster.random), clients_(std::move(clients)) {}
 
   void strike() {
-    if (cluster_.target && random_.one_in(2)) return strike_target();
+    if (cluster_.target && random_.one_in(2)) return strike_target(*cluster_.target);
     const uint64_t choice = random_.below(10);
     if (choice < 3) return cluster_.network.cut_any();
     if (choice < 4) return silence((*random_.pick(clients_))->fate());
@@ -42,8 +42,7 @@ class Saboteur {
     cluster_.loop.sleep(3s);  // Two in a row might outlast a lease.
   }
 
-  void strike_target() {
-    Target& target = *cluster_.target;
+  void strike_target(Target& target) {
     if (random_.one_in(4)) return silence(target.fate());
     do {
       target.cut_power();
