@@ -7,6 +7,7 @@
 #include "common/base/command_line.h"
 #include "common/base/text.h"
 #include "common/real_world.h"
+#include "mds/store/metadata_device.h"
 
 DEFINE_bool(n, false, "check, and change nothing, as without -y");
 DEFINE_bool(y, false, "repair what is damaged");
@@ -25,8 +26,7 @@ constexpr int kCouldNotCheck = 8;
 constexpr int kBadUsage = 16;
 
 Result<int> check(const std::string& path, World& world) {
-  const auto device = TRY(world.devices.open(path, Access::kRead));
-  const CheckReport report = TRY(check_filesystem(world, *device));
+  const CheckReport report = TRY(check_filesystem(world, path));
   for (const std::string& note : report.notes) fmt::print("note: {}\n", printable(note));
   for (const std::string& problem : report.problems) fmt::print("{}\n", printable(problem));
   if (report.problem_count > 0) {
@@ -51,8 +51,9 @@ std::vector<std::string> neighbours_of(const std::string& path) {
   return found;
 }
 
-Result<int> check_and_repair(const std::string& path, World& world) {
+Result<int> check_and_repair(const Arguments& halves, World& world) {
   if (FLAGS_n && FLAGS_y) return fail(EINVAL, "-n and -y exclude each other");
+  const std::string path = TRY(mds::open_either_half(world, halves, Access::kRead))->name();
   const int found = TRY(check(path, world));
   if (found == kClean || !FLAGS_y) return found;
   const auto say = [](const std::string& line) {
@@ -72,19 +73,20 @@ Result<int> check_and_repair(const std::string& path, World& world) {
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "fsck.sanfs",
-      .synopsis = "DEVICE [-n | -y] [--devices GLOB,...] [--key FILE] [--force]",
+      .synopsis = "DEVICE [MIRROR] [-n | -y] [--devices GLOB,...] [--key FILE] [--force]",
       .description =
           "Checks the stopped filesystem whose metadata is on DEVICE. "
           "Exits with 0 if it is clean,\n"
           "1 if it was repaired, 4 if it is damaged, and 8 if it could not be checked.\n\n"
           "example: fsck.sanfs /dev/sdb -n",
       .flags_file = __FILE__,
+      .most_arguments = 2,
       .failure_status = sanfs::tools::kCouldNotCheck,
       .usage_status = sanfs::tools::kBadUsage};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
     return sanfs::run_in_real_world({sanfs::split_list(FLAGS_devices), FLAGS_key},
                                     [&](auto& /*loop*/, auto& world) {
-                                      return sanfs::tools::check_and_repair(arguments[0], world);
+                                      return sanfs::tools::check_and_repair(arguments, world);
                                     });
   });
 }

@@ -9,8 +9,10 @@
 #include "common/real_world.h"
 #include "common/srp/control.h"
 #include "mds/tree/format.h"
+#include <fmt/ranges.h>
 
 DEFINE_string(name, "sanfs", "NAME of the filesystem");
+DEFINE_string(mirror, "", "DEVICE that keeps a second copy of the metadata");
 DEFINE_string(size, "", "SIZE of the image file or the volume to make, such as 4G");
 DEFINE_string(key, "", "new FILE for the cluster key, if not under /etc/sanfs or ~/.config/sanfs");
 DEFINE_bool(force, false, "overwrite a filesystem that is not in use");
@@ -21,14 +23,17 @@ namespace {
 Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& world) {
   TRY(check_plain_name(FLAGS_name, MasterSuperblock::kLongestName));
   NewDevices devices(world);
-  TRY(devices.check({path}, {FLAGS_size, mds::kSmallestMetadataBytes, FLAGS_force}));
+  Arguments paths{path};
+  if (!FLAGS_mirror.empty()) paths.push_back(FLAGS_mirror);
+  TRY(devices.check(paths, {FLAGS_size, mds::kSmallestMetadataBytes, FLAGS_force}));
   const auto id = world.random.next<UniqueId>();
   // A filesystem on a target shares the target's key.
-  const bool makes_key = !srp::is_volume_address(path);
+  const auto volume = std::ranges::find_if(paths, srp::is_volume_address);
+  const bool makes_key = volume == paths.end();
   const ClusterKey key =
       TRY(makes_key ? ClusterKey::create(world.random, FLAGS_key,
                                          fmt::format("{}-{:.8}", FLAGS_name, id.text()))
-                    : key_of_target(loop, TRY(srp::VolumeAddress::parse(path)).target, FLAGS_key));
+                    : key_of_target(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
   absl::Cleanup remove_key = [&] {
     if (makes_key) ::unlink(key.file.c_str());
   };
@@ -37,12 +42,13 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
                                    .key_fingerprint = key.fingerprint(),
                                    .root_user = ::geteuid(),
                                    .root_group = ::getegid()};
-  BlockDevice& device = *TRY(devices.prepare()).front();
-  TRY(mds::format_metadata_device(world, device, options));
+  const std::vector<BlockDevice*> halves = TRY(devices.prepare());
+  TRY(mds::format_metadata_device(world, *halves.front(), options, halves.size() > 1 ? halves.back() : nullptr));
+  const uint64_t blocks = std::min(halves.front()->block_count(), halves.back()->block_count());
   devices.keep();
   std::move(remove_key).Cancel();
   fmt::print("Made '{}' on {} ({}). Its key is in {}.\nGive it space for files with addag.\n",
-             FLAGS_name, printable(path), format_size(device.block_count() * kBlockBytes),
+             FLAGS_name, printable(fmt::to_string(fmt::join(paths, " and "))), format_size(blocks * kBlockBytes),
              printable(key.file));
   return 0;
 }
@@ -53,7 +59,7 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
 int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "mkmds",
-      .synopsis = "DEVICE [--name NAME] [--size SIZE] [--key FILE] [--force]",
+      .synopsis = "DEVICE [--mirror DEVICE] [--name NAME] [--size SIZE] [--key FILE] [--force]",
       .description =
           "Makes a filesystem whose metadata is on DEVICE, and writes its cluster key.\n\n"
           "example: mkmds /dev/sdb --name scratch",

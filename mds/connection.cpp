@@ -69,7 +69,7 @@ Status Connection::take(const Frame& frame) {
 Status Connection::renew(wire::Renew notice) {
   notice.set_lease_ns(peer_.is_client() ? services_.clients.renew(peer_.client).count() : 0);
   // A standby may have taken over, and silence sends the client to look.
-  const Instant confirmed_at = services_.filesystem.heartbeat().confirmed_at();
+  const Instant confirmed_at = services_.filesystem.device().confirmed_at();
   if (services_.world.loop.now() < confirmed_at + kSilenceOfTheDead) channel_.notify(notice);
   return {};
 }
@@ -136,7 +136,7 @@ Status Connection::dispatch(const Frame& frame) {
   if (frame.kind == MessageKind::kLog) return start_applying(frame, apply_log);
   if (frame.kind == MessageKind::kStep) return start_applying(frame, take_again);
   if (frame.kind == MessageKind::kDone) {
-    services_.clients.on_done(peer_.client, TRY(frame.parse<wire::Done>()).ticket());
+    services_.clients.on_done(peer_.client, TRY(frame.parse<wire::Done>()));
     return {};
   }
   if (frame.kind != MessageKind::kCancelLock) {

@@ -28,11 +28,15 @@ Server::Server(World& world, Filesystem& filesystem, Listener& listener, const O
 
 Status Server::run() {
   Filesystem& filesystem = services_.filesystem;
-  filesystem.heartbeat().on_beat([&](const Status& beat) {
+  filesystem.device().on_beat([&](const Status& beat) {
     const Status& health = beat ? filesystem.store().health() : beat;
     if (!health) abandon(health.error());
   });
-  const absl::Cleanup unwatch = [&] { filesystem.heartbeat().on_beat(nullptr); };
+  filesystem.ags().on_change = [&] { clients_.notify_all(describe_ags(filesystem.ags())); };
+  const absl::Cleanup unwatch = [&] {
+    filesystem.device().on_beat(nullptr);
+    filesystem.ags().on_change = nullptr;
+  };
   TRY(recover());
 
   accept_connections();

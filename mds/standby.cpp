@@ -16,11 +16,11 @@ Standby::Standby(World& world, Listener& listener)
   receiving_.spawn([this] { receive(); });
 }
 
-Result<std::unique_ptr<Filesystem>> Standby::take_over(const std::string& path,
+Result<std::unique_ptr<Filesystem>> Standby::take_over(const std::vector<std::string>& paths,
                                                        const Filesystem::Options& options) {
   for (; !closed_; world_.loop.sleep(kPause)) {
     // The device's target may be restarting.
-    auto device = world_.devices.open(path, Access::kWrite);
+    auto device = open_either_half(world_, paths);
     auto filesystem = device ? Filesystem::open(world_, std::move(*device), options)
                              : fail(EBUSY, "{}", device.error().text());
     if (filesystem || filesystem.error().code != EBUSY) {

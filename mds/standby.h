@@ -15,7 +15,7 @@ class Standby final : public Listener {
   ~Standby() override { close(); }
 
   // Null if the listener is closed first.
-  Result<std::unique_ptr<Filesystem>> take_over(const std::string& path,
+  Result<std::unique_ptr<Filesystem>> take_over(const std::vector<std::string>& paths,
                                                 const Filesystem::Options& options);
 
   Result<std::unique_ptr<Stream>> accept() override;

@@ -1,6 +1,6 @@
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(sanfs_test_support STATIC ${support})
-target_link_libraries(sanfs_test_support PUBLIC GTest::gmock sanfs_fuse sanfs_repair sanfs_server
+target_link_libraries(sanfs_test_support PUBLIC GTest::gmock sanfs_fuse sanfs_move sanfs_repair sanfs_server
   sanfs_target)
 target_precompile_headers(sanfs_test_support PRIVATE <gmock/gmock.h> support/cluster.h)
 

@@ -1,2 +1,4 @@
-sanfs_program(sanfs clients.cpp df.cpp layout.cpp main.cpp mounts.cpp status.cpp volumes.cpp
-  USES sanfs_new_devices sanfs_space nlohmann_json::nlohmann_json)
+sanfs_library(sanfs_mounts mounts.cpp USES sanfs_base)
+sanfs_program(sanfs ags.cpp clients.cpp df.cpp layout.cpp main.cpp mend.cpp progress_meter.cpp
+  status.cpp volumes.cpp
+  USES sanfs_mounts sanfs_move sanfs_new_devices sanfs_space nlohmann_json::nlohmann_json)

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/protocol/caller.h"
+#include <optional>
 
 namespace sanfs::tools {
 
@@ -25,6 +26,30 @@ void print_df(const Report& report);
 
 Result<Report> ask_layout(Caller& server, const std::string& path);
 void print_layout(const Report& report);
+
+// As typed. What is absent stays as it is.
+struct LayoutOptions {
+  std::optional<std::string> stripe_count;
+  std::optional<std::string> stripe_unit;
+  std::optional<std::string> replicas;
+  std::optional<std::string> ags;
+};
+Result<Report> set_layout(Caller& server, const std::string& path, const LayoutOptions& options);
+
+Result<AgNumber> parse_ag(std::string_view text);
+Report describe_ags(const wire::GetStatus::Reply& status);
+Report describe_metadata(const wire::GetStatus::Reply& status);
+Result<Report> ask_ags(Caller& server);
+void print_ags(const Report& report);
+// Those that have blocks only on that AG, or only on AGs that are offline.
+Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag);
+void print_hurt_files(const Report& report);
+Result<Report> cancel_drain(Caller& server, AgNumber ag);
+Result<Report> remove_ag(Caller& server, AgNumber ag);
+Result<Report> grow_metadata(Caller& server);
+
+// For a report that has a sentence under "done".
+void print_done(const Report& report);
 
 inline std::string text_of(const Report& value) { return value.get<std::string>(); }
 inline uint64_t number_of(const Report& value) { return value.get<uint64_t>(); }

@@ -7,11 +7,20 @@
 #include "common/base/command_line.h"
 #include "common/net/tls.h"
 #include "common/real_world.h"
+#include "ag-tools/admin/mend.h"
+#include <functional>
 
 DEFINE_string(mds, "", "HOST[:PORT],... of the server, if not that of this host's mount");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
 DEFINE_bool(json, false, "print JSON");
-DEFINE_string(size, "", "SIZE of a volume, or of an image file to make for add-disk");
+DEFINE_string(size, "", "SIZE of a volume, or of an image file to make");
+DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
+DEFINE_string(rate, "", "SIZE of the data to rebuild, drain or scrub in a second, at most");
+DEFINE_bool(cancel, false, "call a drain off");
+DEFINE_string(stripe_count, "", "N columns for each file, or 0 for one on each AG");
+DEFINE_string(stripe_unit, "", "SIZE that goes to a column before the next has its turn");
+DEFINE_string(replicas, "", "N copies of each block, from 1 to 3");
+DEFINE_string(ags, "", "N,... of the AGs that files may use, or 'all'");
 DEFINE_bool(force, false, "your word that the client is dead, or that the data may be destroyed");
 
 namespace sanfs::tools {
@@ -25,7 +34,7 @@ int show(const Report& report, void (*print)(const Report&)) {
   } else {
     print(report);
   }
-  return 0;
+  return report.value("ok", true) ? 0 : 1;
 }
 
 Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Report>(Caller&)> ask,
@@ -36,6 +45,38 @@ Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Rep
     const auto server = TRY(find_server(loop, secure_dialers(loop, addresses, keys)));
     return show(TRY(ask(*server)), print);
   });
+}
+
+Result<int> mend_through(const std::string& address, absl::FunctionRef<Result<Report>(const Mender&)> mend) {
+  const auto addresses = TRY(Address::parse_list(address));
+  const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
+  return run_in_real_world({split_list(FLAGS_devices), FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
+    const Mender mender{loop, world, secure_dialers(loop, addresses, keys), FLAGS_rate, FLAGS_size, FLAGS_force};
+    return show(TRY(mend(mender)), print_mending);
+  });
+}
+
+std::optional<std::string> if_given(const char* flag) {
+  const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag);
+  return info.is_default ? std::nullopt : std::optional(info.current_value);
+}
+
+// `words` follow "ag".
+Result<int> administer_ags(const std::string& server, std::span<const std::string> words) {
+  const auto is = [&](std::string_view name, size_t count) { return words.size() == 1 + count && words[0] == name; };
+  if (is("list", 0)) return report_from(server, ask_ags, print_ags);
+  if (is("hurt", 0)) return report_from(server, std::bind_back(ask_hurt_files, std::nullopt), print_hurt_files);
+  if (is("replace", 2) || is("replace", 3)) {
+    const auto device = is("replace", 3) ? std::optional(words[3]) : std::nullopt;
+    return mend_through(server, [&](const Mender& mender) { return mender.replace(words[1], words[2], device); });
+  }
+  if (!is("hurt", 1) && !is("drain", 1) && !is("remove", 1))
+    return fail(EINVAL, "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see --help");
+  const AgNumber ag = TRY(parse_ag(words[1]));
+  if (is("hurt", 1)) return report_from(server, std::bind_back(ask_hurt_files, ag), print_hurt_files);
+  if (is("remove", 1)) return report_from(server, std::bind_back(remove_ag, ag), print_done);
+  if (FLAGS_cancel) return report_from(server, std::bind_back(cancel_drain, ag), print_done);
+  return mend_through(server, std::bind_back(&Mender::drain, ag));
 }
 
 Result<int> ask_target(const VolumeCommand& command) {
@@ -67,6 +108,13 @@ Result<int> administer(const Arguments& arguments) {
     const auto ask = [&](Caller& caller) { return ask_layout(caller, arguments[1]); };
     return report_from(TRY(server_of(arguments[1])), ask, print_layout);
   }
+  if (is("layout", 2) && arguments[1] == "set") {
+    const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"), if_given("replicas"), if_given("ags")};
+    return report_from(TRY(server_of(arguments[2])), std::bind_back(set_layout, arguments[2], options), print_done);
+  }
+  if (is("scrub", 0)) return mend_through(TRY(server()), std::mem_fn(&Mender::scrub));
+  if (is("grow", 0)) return report_from(TRY(server()), grow_metadata, print_done);
+  if (arguments[0] == "ag") return administer_ags(TRY(server()), std::span(arguments).subspan(1));
   if (arguments[0] == "volume") {
     return ask_target(
         TRY(VolumeCommand::parse(std::span(arguments).subspan(1), FLAGS_size, FLAGS_force)));
@@ -82,11 +130,19 @@ int main(int argc, char** argv) {
       .name = "sanfs",
       .synopsis = sanfs::tools::kSynopsis,
       .description =
-          "status       the AGs, the clients, and what is blocked\n"
+          "status       the AGs, the clients, and what is degraded or blocked\n"
           "clients      each client, and how it would be fenced\n"
           "evict ID     takes back all that a client holds\n"
           "df           used and free space\n"
-          "layout PATH  where a mounted file lies on the AGs\n\n"
+          "layout PATH  where a mounted file lies on the AGs\n"
+          "layout set PATH [--stripe-count N] [--stripe-unit SIZE] [--replicas N] [--ags LIST]\n"
+          "scrub        compares and mends mirrors, parity and replicas\n"
+          "grow         takes in the space that the metadata device has gained\n\n"
+          "ag list                        the AGs and their members\n"
+          "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be 'meta'\n"
+          "ag drain AG [--cancel]         moves files off it, from their replicas if it is lost\n"
+          "ag remove AG                   takes a drained AG away\n"
+          "ag hurt [AG]                   the files that are lost with it, or with those offline\n\n"
           "volume list TARGET                        a storage target's volumes and disks\n"
           "volume add-disk TARGET DEVICE [--size SIZE] [--force]   on the target's own host\n"
           "volume create | grow VOLUME --size SIZE\n"
@@ -95,6 +151,6 @@ int main(int argc, char** argv) {
           "A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,
-      .most_arguments = 4};
+      .most_arguments = 5};
   return sanfs::run_command(command, argc, argv, sanfs::tools::administer);
 }

@@ -55,7 +55,6 @@ void print_list(const Report& report) {
     fmt::print("It has no disks; add one with `sanfs volume add-disk`.\n");
 }
 
-void print_done(const Report& report) { fmt::print("{}\n", printable(text_of(report["done"]))); }
 
 // The label is written from here, so only those who can write a disk can give it to the target.
 Result<Report> add_disk(World& world, Caller& target, const std::string& path,

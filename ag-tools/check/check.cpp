@@ -3,32 +3,45 @@
 #include "ag-tools/check/inode_check.h"
 #include "mds/tree/filesystem.h"
 #include "mds/tree/roster.h"
+#include <ranges>
 
 namespace sanfs::tools {
 namespace {
 
-template <BlockBody Superblock>
-Status check_superblock_copy(BlockDevice& device, const Label& label) {
-  const auto copy =
-      read_body<Superblock>(device, label.filesystem, label.at(kSuperblockCopyAddress));
+template <BlockBody Body>
+Status check_block(BlockDevice& device, const Label& label, BlockAddress address) {
+  const auto copy = read_body<Body>(device, label.filesystem, label.at(address));
   if (!copy) return fail(EIO, "{}: {}", device.name(), copy.error().text());
   return {};
 }
 
-Status check_members(const LinearDevice& ag, const Label& label) {
-  for (const LinearDevice::Member& member : ag.members()) {
-    TRY(check_superblock_copy<MemberSuperblock>(*member.device, label));
-    // The first is the ASB, which the journal covers.
-    if (&member == &ag.members().front()) continue;
-    TRY(read_body<MemberSuperblock>(*member.device, label.filesystem,
-                                    label.at(kSuperblockAddress)));
+Status check_half(BlockDevice& half, const Label& label) {
+  for (const BlockAddress address : kMirrorAddresses) TRY(check_block<MirrorBlock>(half, label, address));
+  return check_block<MasterSuperblock>(half, label, kSuperblockCopyAddress);
+}
+
+Status check_members(const DeviceSet& ag, const Label& label) {
+  for (const auto& [device, state] : ag.members()) {
+    if (!device) continue;
+    for (const BlockAddress address : {kSuperblockAddress, kSuperblockCopyAddress}) TRY(check_block<MemberSuperblock>(*device, label, address));
   }
   return {};
 }
 
-Status check_all(World& world, BlockDevice& device, const Label& label, CheckReport& report) {
-  report.passes(check_superblock_copy<MasterSuperblock>(device, label));
-  std::vector<std::unique_ptr<LinearDevice>> devices;
+void note_degradation(const DeviceSet& set, std::span<const MemberDescription> members, std::string_view name,
+                      CheckReport& report) {
+  for (const auto& [own, member] : std::views::zip(set.members(), members)) {
+    if (member.device == UniqueId() || (own.device && own.state == MemberState::kSound)) continue;
+    report.notes.push_back(fmt::format("{} goes on without {}; see `sanfs status`", name, member.path));
+  }
+}
+
+Status check_all(World& world, mds::MetadataDevice& device, const Label& label, CheckReport& report) {
+  for (const auto& [half, state] : device.members()) {
+    if (half) report.passes(check_half(*half, label));
+  }
+  note_degradation(device, device.halves(), "the metadata mirror", report);
+  std::vector<std::unique_ptr<DeviceSet>> devices;
   const auto store = TRY(
       mds::Store::open(world.loop, device, label, Access::kRead, mds::Store::kDefaultCachePages));
   mds::Transaction transaction = TRY(store->begin());
@@ -49,7 +62,9 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
     space.add_ag(entry);
     report.total_blocks += entry.total_blocks;
     report.passes([&]() -> Status {
-      LinearDevice& ag = *devices.emplace_back(TRY(finder.open(mds::description_of(entry))));
+      const AgDescription description = mds::description_of(entry);
+      DeviceSet& ag = *devices.emplace_back(TRY(finder.open(description)));
+      note_degradation(ag, description.members, fmt::format("AG {}", raw(description.number)), report);
       report.passes(check_members(ag, {label.filesystem, entry.number}));
       if (entry.needs_rebuild != 0) {
         report.notes.push_back(
@@ -71,13 +86,16 @@ Status check_all(World& world, BlockDevice& device, const Label& label, CheckRep
 
 }  // namespace
 
-Result<CheckReport> check_filesystem(World& world, BlockDevice& device) {
-  const Label label = TRY(mds::read_metadata_label(device, Access::kRead));
+Result<CheckReport> check_filesystem(World& world, const std::string& path) {
+  const auto mirror = TRY(mds::MetadataDevice::open(world, TRY(world.devices.open(path, Access::kRead)), Access::kRead));
+  mds::MetadataDevice& device = *mirror;
+  const Label label = device.label();
   CheckReport report;
-  const Status unowned = require_no_owner(world.loop, device, label);
+  const Status unowned = require_no_owner(world.loop, device.sound_half(), label);
   if (!unowned && unowned.error().code == EBUSY) return fail(unowned.error());
   report.passes(unowned);
   TRY(device.claim(kOwnerClaim));
+  report.passes(mds::require_current(world, device));
   report.passes(check_all(world, device, label, report));
   return report;
 }

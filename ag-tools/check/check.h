@@ -29,6 +29,6 @@ struct CheckReport {
 };
 
 // An error means that the check could not be made. Damage goes into the report.
-Result<CheckReport> check_filesystem(World& world, BlockDevice& device);
+Result<CheckReport> check_filesystem(World& world, const std::string& path);
 
 }  // namespace sanfs::tools

@@ -86,7 +86,7 @@ class InodeCheck {
     TRY(mds::Layout(transaction_, inode).for_each([&](const Extent& extent) {
       space_.own(extent.space(), name);
       const uint32_t column = Striping::column_of(extent.range.begin);
-      if (extent.range.begin < last_end || column >= inode.striping.columns ||
+      if (extent.range.begin < last_end || column >= inode.striping.all_columns() ||
           extent.range.end >
               inode.striping.within(column, extent.unwritten ? kLargestFileBytes : size).end) {
         report_.problem("{} has an extent that overlaps another or lies past its end", name());

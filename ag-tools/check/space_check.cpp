@@ -25,13 +25,15 @@ Result<FreeExtents> read_extents(mds::Tree<Key> tree) {
 
 void SpaceCheck::add_ag(const AgEntry& entry) {
   Blocks& unowned = unowned_[entry.number];
-  unowned.assign({kByStartRootAddress, mds::FreeList::kHomeBlocks.end});
-  for (const auto& area : mds::data_areas(mds::description_of(entry))) unowned.assign(area);
+  const Geometry& geometry = geometries_.try_emplace(entry.number, mds::description_of(entry)).first->second;
+  unowned.assign(geometry.blocks_of({kByStartRootAddress, mds::FreeList::kHomeBlocks.end}));
+  for (const auto& area : geometry.data_areas()) unowned.assign(area);
 }
 
 void SpaceCheck::own(AgExtent extent, absl::FunctionRef<std::string()> owner) {
   Blocks& unowned = unowned_[extent.start.ag];
   if (extent.blocks().empty()) report_.problem("{} has an empty extent", owner());
+  if (geometries_.contains(extent.start.ag)) extent = geometries_.at(extent.start.ag).owned_by(extent);
   for (const auto& taken : unowned.gaps(extent.blocks())) {
     report_.problem("{} claims {} from {}, which something else owns or no one may", owner(),
                     count_of(taken.length(), "block"), describe({extent.start.ag, taken.begin}));
@@ -39,10 +41,15 @@ void SpaceCheck::own(AgExtent extent, absl::FunctionRef<std::string()> owner) {
   unowned.erase(extent.blocks());
 }
 
+void SpaceCheck::own_rows(AgExtent rows, const char* owner) {
+  const uint64_t row_blocks = geometries_.contains(rows.start.ag) ? geometries_.at(rows.start.ag).row_blocks() : 1;
+  own({{rows.start.ag, BlockAddress(rows.start.block.value * row_blocks)}, rows.length * row_blocks}, [&] { return owner; });
+}
+
 Status SpaceCheck::check_tree(mds::BTree tree, uint64_t& node_count) {
   return tree.check([&](Location node) {
     ++node_count;
-    own({node, 1}, [] { return "a tree"; });
+    own_rows({node, 1}, "a tree");
   });
 }
 
@@ -118,23 +125,23 @@ Status SpaceCheck::check_free_space(const AgEntry& entry) {
   TRY(check_tree(space.by_start(), node_count));
   TRY(check_tree(space.by_length(), node_count));
   for (const FreeListEntry& spare : TRY(free_list.entries())) {
-    own({{ag, spare.block}, 1}, [] { return "the free list"; });
+    own_rows({{ag, spare.block}, 1}, "the free list");
   }
 
   const FreeExtents extents = TRY(read_extents(space.by_start()));
   if (extents != TRY(read_extents(space.by_length()))) {
     report_.problem("the two free-space trees of AG {} differ", raw(ag));
   }
-  uint64_t free_blocks = 0;
+  uint64_t free_rows = 0;
   BlockAddress last_end;
   for (const auto& [start, length] : extents) {
-    own({{ag, start}, length}, [] { return "the free space"; });
+    own_rows({{ag, start}, length}, "the free space");
     if (start == last_end) report_.problem("free extents meet at {}", describe({ag, start}));
     last_end = start + length;
-    free_blocks += length;
+    free_rows += length;
   }
-  if (free_blocks != state.free_blocks || node_count != state.node_count ||
-      TRY(space.free_blocks()) != entry.free_blocks) {
+  if (free_rows != state.free_rows || node_count != state.node_count ||
+      TRY(space.free_rows()) * geometries_.at(ag).row_blocks() != entry.free_blocks) {
     report_.problem("the counts of AG {} do not match its trees", raw(ag));
   }
   return {};

@@ -4,6 +4,7 @@
 #include "common/base/range_map.h"
 #include "mds/space/ag_list.h"
 #include "mds/store/btree.h"
+#include "common/ag/geometry.h"
 
 namespace sanfs::tools {
 
@@ -29,12 +30,14 @@ class SpaceCheck {
  private:
   using Blocks = RangeMap<BlockAddress>;
 
+  void own_rows(AgExtent rows, const char* owner);
   Status check_tree(mds::BTree tree, uint64_t& node_count);
   Status check_bitmap(const MasterSuperblock& master);
 
   mds::Transaction& transaction_;
   CheckReport& report_;
   std::map<AgNumber, Blocks> unowned_;
+  std::map<AgNumber, Geometry> geometries_;
 };
 
 }  // namespace sanfs::tools

@@ -9,6 +9,7 @@
 #include "mds/tree/directory_tree.h"
 #include "mds/tree/roster.h"
 #include "mds/tree/unfinished.h"
+#include "common/ag/geometry.h"
 
 namespace sanfs::tools {
 namespace {
@@ -29,7 +30,7 @@ class ContentRepair {
  public:
   ContentRepair(Repair& repair, const Sightings& inodes) : repair_(repair), inodes_(inodes) {
     for (const AgDescription& ag : repair.ags) {
-      for (const auto& area : mds::data_areas(ag)) unowned_[ag.number].assign(area);
+      for (const auto& area : geometries_.try_emplace(ag.number, ag).first->second.data_areas()) unowned_[ag.number].assign(area);
     }
   }
 
@@ -60,7 +61,9 @@ class ContentRepair {
       return true;
     }
     RangeMap<BlockAddress>& unowned = unowned_.at(space.start.ag);
-    if (space.blocks().empty() || !unowned.covers(space.blocks())) return false;
+    if (space.blocks().empty()) return false;
+    space = geometries_.at(space.start.ag).owned_by(space);
+    if (!unowned.covers(space.blocks())) return false;
     unowned.erase(space.blocks());
     return true;
   }
@@ -68,7 +71,7 @@ class ContentRepair {
   bool accept(const Inode& file, const Extent& extent, Mapping& mapping) {
     const uint32_t column = Striping::column_of(extent.range.begin);
     if (!file.attributes.is_file() || extent.range.empty() || extent.range.begin < mapping.end ||
-        column >= file.striping.columns ||
+        column >= file.striping.all_columns() ||
         extent.range.end > file.striping.within(column, kLargestFileBytes).end ||
         !own(extent.space())) {
       return false;
@@ -89,7 +92,7 @@ class ContentRepair {
           if (!file || file->number() != key.inode)
             file = DirectoryTree(transaction).load(key.inode);
           const auto record = cursor.value_as<ExtentRecord>();
-          return file && file->form == FileForm::kSpilledExtents && record && key.copy == 0 &&
+          return file && file->form == FileForm::kSpilledExtents && record &&
                  record->start.get() == key.start.get() &&
                  accept(*file, mds::from_record(*record), spilled_[key.inode]);
         });
@@ -99,6 +102,7 @@ class ContentRepair {
     DirectoryTree tree(transaction);
     Inode inode = TRY(tree.load(number));
     Attributes& attributes = inode.attributes;
+    has_replicas_ = has_replicas_ || inode.striping.replicas > 1;
     const auto encode = [&] {
       return std::pair(mds::encode_metadata(inode.home, &attributes), mds::encode_body(inode));
     };
@@ -179,6 +183,7 @@ class ContentRepair {
     MasterSuperblock& master = *TRY(transaction.edit_master());
     master.inode_count = inodes_.size();
     master.reserved_blocks = reserved_blocks_;
+    if (has_replicas_) master.copies = Copies::kLacking;  // Until a scrub shows otherwise.
     master.next_inode = std::max<uint64_t>(master.next_inode, raw(inodes_.rbegin()->first) + 1);
     if (!clients_.empty())
       master.next_client = std::max<uint64_t>(master.next_client, raw(*clients_.rbegin()) + 1);
@@ -194,9 +199,11 @@ class ContentRepair {
   Repair& repair_;
   const Sightings& inodes_;
   std::map<AgNumber, RangeMap<BlockAddress>> unowned_;
+  std::map<AgNumber, Geometry> geometries_;
   std::map<InodeNumber, Mapping> spilled_;
   std::set<ClientId> clients_;
   std::optional<AgNumber> unlisted_;
+  bool has_replicas_ = false;
   uint64_t reserved_blocks_ = 0;
 };
 

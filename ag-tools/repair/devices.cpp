@@ -52,6 +52,7 @@ std::vector<Member> look_around(const Repair& repair, const std::string& hint) {
 Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number) {
   std::map<uint32_t, MemberDescription> members;
   uint32_t count = 1;
+  AgDescription ag{number};
   for (const auto& [path, label] : look_around(repair, "")) {
     if (label.ag != number) continue;
     const auto device = TRY(repair.world.devices.open(path, Access::kRead));
@@ -61,18 +62,22 @@ Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number
       superblock =
           read_body<MemberSuperblock>(*device, label.filesystem, label.at(kSuperblockCopyAddress));
     count = TRY(superblock).member_count;
+    ag.joining = superblock->joining;
     const uint64_t beat = read_owner(*device, label).value_or(OwnerBlock()).beat;
     MemberDescription& member = members[superblock->member_index];
     if (beat >= member.beat) member = {label.device, superblock->device_blocks, beat, path};
   }
-  if (members.size() != count) {
+  if (members.size() != count || !check_joining(ag.joining, count)) {
     return fail(ENODEV,
                 "the entry of AG {} is lost, and not all of its devices are in sight; name them "
                 "with --devices",
                 raw(number));
   }
-  AgDescription ag{number};
   for (const auto& [index, member] : members) ag.members.push_back(member);
+  if (Geometry(ag).is_protected()) {
+    repair.options.say(fmt::format("AG {} no longer knows which of its members were stale; replace any that "
+                                   "was, and run `sanfs scrub`", raw(number)));
+  }
   return ag;
 }
 
@@ -80,7 +85,7 @@ bool adds_up(const AgEntry& entry, AgNumber number) {
   const auto is_too_small = [](const MemberDescription& member) {
     return member.blocks <= kDeviceHeaderBlocks;
   };
-  return entry.number == number && entry.member_count > 0 && entry.member_count <= kMostMembers &&
+  return entry.number == number && check_joining(entry.joining, entry.member_count) &&
          std::ranges::none_of(mds::description_of(entry).members, is_too_small);
 }
 
@@ -92,6 +97,7 @@ Status read_ag_list(Repair& repair, mds::AgList& list) {
   for (uint32_t slot = 0; slot < kMostAgs; ++slot) {
     const AgNumber number{slot};
     const auto entry = list.entry(number);
+    if (entry && entry->member_count == 0 && !(header && header->used_slots.test(slot))) continue;
     if (entry && adds_up(*entry, number)) {
       repair.ags.push_back(mds::description_of(*entry));
     } else if (labelled.contains(number) || (header && header->used_slots.test(slot))) {
@@ -104,20 +110,21 @@ Status read_ag_list(Repair& repair, mds::AgList& list) {
 
 Status mend_members(Repair& repair, const AgDescription& ag) {
   const Label label{repair.label.filesystem, ag.number};
-  const auto open = [&] {
-    return DeviceFinder(repair.world, label.filesystem, DeviceFinder::Role::kServer).open(ag);
+  const auto finder = [&] {
+    return DeviceFinder(repair.world, label.filesystem, DeviceFinder::Role::kServer);
   };
   // A device is not recognised without its owner block.
-  for (const MemberDescription& member :
-       open() ? std::span<const MemberDescription>() : ag.members) {
+  for (const auto& [index, why] : finder().find_any(ag).missing) {
+    const MemberDescription& member = ag.members[index];
     for (const auto& [path, seen] : look_around(repair, member.path)) {
       if (seen.device != member.device) continue;
       TRY(mend_owner_block(repair, *TRY(repair.world.devices.open(path, Access::kWrite)), seen,
                            member.beat));
     }
   }
-  const auto joined = TRY(open());
-  for (const LinearDevice::Member& member : joined->members()) {
+  const DeviceFinder::Found found = TRY(finder().find(ag));
+  for (const DeviceSet::Member& member : found.members) {
+    if (!member.device) continue;
     TRY(register_host(*member.device));
     TRY(mend_superblocks<MemberSuperblock>(
         repair, *member.device, label, [&](BlockAddress address) {
@@ -139,13 +146,16 @@ Status mend_owner_block(Repair& repair, BlockDevice& device, const Label& label,
   return device.flush();
 }
 
-Status open_store(Repair& repair, BlockDevice& device) {
+Status open_store(Repair& repair, mds::MetadataDevice& device) {
   const Label& label = repair.label;
-  TRY(mend_superblocks<MasterSuperblock>(repair, device, label, [&](BlockAddress address) {
-    return read_master(device, label, address);
-  }));
-  const MasterSuperblock geometry = TRY(read_master(device, label));
-  mds::Journal journal(repair.world.loop, device, label.filesystem, geometry);
+  for (const DeviceSet::Member& half : std::vector(device.members())) {
+    if (!half.device) continue;
+    TRY(mend_superblocks<MasterSuperblock>(repair, *half.device, label, [&](BlockAddress address) {
+      return read_master(address == kSuperblockAddress ? device : *half.device, label, address);
+    }));
+  }
+  TRY(device.reconcile_journal());
+  mds::Journal journal(repair.world.loop, device, label.filesystem, TRY(read_master(device, label)));
   if (const Status whole = journal.recover(mds::check_changes); !whole) {
     repair.lost("the last changes before the crash, as {}", whole.error().text());
     TRY(journal.cut_at_damage());
@@ -156,6 +166,7 @@ Status open_store(Repair& repair, BlockDevice& device) {
                                       mds::Store::kDefaultCachePages));
   if (repair.store->drop_unsound_pages()) repair.has_changed_files = true;
   return transact(*repair.store, [&](mds::Transaction& transaction) -> Status {
+    const MasterSuperblock& geometry = transaction.geometry();
     const MasterSuperblock master = transaction.master().value_or(geometry);
     if (master.state == MountState::kUnderRepair) repair.has_changed_files = true;
     auto& mended = *transaction.create<MasterSuperblock>(label.at(kSuperblockAddress)) = geometry;

@@ -5,6 +5,7 @@
 #include "ag-tools/repair/repair.h"
 #include "common/ag/description.h"
 #include "mds/store/bitmap.h"
+#include "mds/store/metadata_device.h"
 
 namespace sanfs::tools {
 
@@ -78,7 +79,7 @@ using Sightings = std::map<InodeNumber, Sighting>;
 
 // The passes, in order.
 Status mend_owner_block(Repair& repair, BlockDevice& device, const Label& label, uint64_t beat = 0);
-Status open_store(Repair& repair, BlockDevice& device);
+Status open_store(Repair& repair, mds::MetadataDevice& device);
 Status mend_ags(Repair& repair);
 Status mend_trees(Repair& repair);
 Result<Sightings> mend_names(Repair& repair);

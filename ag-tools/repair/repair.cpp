@@ -23,19 +23,34 @@ Status require_known_owner(Repair& repair, BlockDevice& device) {
       device.name());
 }
 
-Status mend_metadata_device(Repair& repair, BlockDevice& device) {
+// The admin's word can make a stale half the only one, when the other is gone for good.
+Status require_current(Repair& repair, mds::MetadataDevice& device) {
+  if (!device.may_be_outdated()) return {};
+  const auto witnessed = mds::witnessed_generation(repair.world, device);
+  if (witnessed && *witnessed <= device.generation()) return {};
+  if (!repair.options.owner.is_alone) {
+    return fail(ESTALE, "{} may be stale, and its mirror is missing; bring that back, or pass --force to lose what it had", device.name());
+  }
+  if (witnessed) repair.lost("all changes since {} went stale; its files may hold other files' data", device.name());
+  device.outrank(witnessed.value_or(0));
+  return {};
+}
+
+Status mend_metadata_device(Repair& repair, mds::MetadataDevice& device) {
   const auto& say = repair.options.say;
   say("pass 1 of 5: superblocks, the journal and the AG list");
   TRY(require_known_owner(repair, device));
-  TRY(mend_owner_block(repair, device, repair.label));
-  const auto heartbeat =
-      TRY(Heartbeat::start(repair.world, device, repair.label, repair.options.owner));
+  for (const auto& [half, state] : device.members()) {
+    if (half) TRY(mend_owner_block(repair, *half, repair.label));
+  }
+  TRY(device.take(repair.options.owner));
+  TRY(require_current(repair, device));
   const absl::Cleanup close = [&] {
-    heartbeat->on_beat(nullptr);
+    device.on_beat(nullptr);
     repair.store.reset();
   };
   TRY(open_store(repair, device));
-  heartbeat->on_beat([&](const Status& beat) {
+  device.on_beat([&](const Status& beat) {
     if (!beat) repair.store->abandon(beat.error());
   });
   TRY(mend_ags(repair));
@@ -50,19 +65,20 @@ Status mend_metadata_device(Repair& repair, BlockDevice& device) {
     return {};
   }));
   TRY(repair.store->checkpoint());
-  TRY(heartbeat->stop());
-  return {};
+  return device.stop();
 }
 
 }  // namespace
 
 Result<uint64_t> repair_filesystem(World& world, const std::string& path,
                                    const RepairOptions& options) {
-  auto device = TRY(world.devices.open(path, Access::kWrite));
-  Repair repair{world, options, TRY(mds::read_metadata_label(*device, Access::kWrite))};
+  const auto open = [&] { return world.devices.open(path, Access::kWrite); };
+  auto device = TRY(mds::MetadataDevice::open(world, TRY(open()), Access::kWrite));
+  Repair repair{world, options, device->label()};
   TRY(mend_metadata_device(repair, *device));
+  device.reset();
   options.say("pass 5 of 5: free space");
-  TRY(TRY(mds::Filesystem::open(world, std::move(device), {options.owner}))->close());
+  TRY(TRY(mds::Filesystem::open(world, TRY(open()), {options.owner}))->close());
   return repair.losses;
 }
 

@@ -126,6 +126,7 @@ void InodeTable::start_contents(Inode& inode, const wire::Layout& layout, bool a
     if (!inode.data) inode.data = std::make_unique<FileData>(path_, inode.number, inode.holding);
     inode.data->learn(inode.reported.size, layout, afresh);
   }
+  if (inode.directory) inode.directory->striping = from_wire(layout);
   if (inode.reported.is_directory() && !inode.directory && inode.holding.lease >= Lease::kShared) {
     inode.directory = std::make_unique<DirectoryCache>(from_wire(layout), inode.entry_count == 0);
   }

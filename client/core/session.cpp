@@ -95,7 +95,10 @@ Status Session::on_notice(const Frame& frame) {
       shed(TRY(frame.parse<wire::Shed>()).keep());
       return {};
     case MessageKind::kRecallSpace:
-      answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] { return_space(); });
+      answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] {
+ std::ignore = write_behind.commit_all();  // It frees what has been written over.
+ return_space();
+});
       return {};
     case MessageKind::kCatchUp:
       answer(TRY(frame.parse<wire::CatchUp>()).ticket(), [this] {
@@ -103,9 +106,9 @@ Status Session::on_notice(const Frame& frame) {
       });
       return {};
     case MessageKind::kAgsChanged:
-      errands_.spawn([this] {
-        if (const Status found = path.ags.rescan(); !found) log::error("{}", found.error().text());
-      });
+      return path.ags.learn(TRY(frame.parse<wire::AgsChanged>()));
+    case MessageKind::kSettle:
+      errands_.spawn(std::bind_front(&Session::settle, this, TRY(frame.parse<wire::Settle>()).ticket()));
       return {};
     case MessageKind::kStopping:
       answer(TRY(frame.parse<wire::Stopping>()).ticket(), [this] {
@@ -177,6 +180,17 @@ void Session::answer(uint64_t ticket, Task errand) {
     done.set_ticket(ticket);
     server_.notify(done);
   });
+}
+
+void Session::settle(uint64_t ticket) {
+  std::ignore = path.ags.rescan();
+  wire::Done done;
+  done.set_ticket(ticket);
+  const bool is_up_to_date = path.ags.is_up_to_date();
+  write_behind.return_spare_space();
+  done.set_has_settled(write_behind.commit_all() && is_up_to_date);
+  return_space();
+  server_.notify(done);
 }
 
 void Session::return_space() {

@@ -52,6 +52,7 @@ class Session final : Membership::Member {
   void on_eviction(const Error& why) override;
 
   void take_step(wire::Step step);
+  void settle(uint64_t ticket);
   void return_space();
   void shed(size_t keep);
   void answer(uint64_t ticket, Task errand);

@@ -19,6 +19,10 @@ struct Part {
   bool last;
 };
 
+bool are_copies(const Striping& striping, const Extent& one, const Extent& other) {
+  return striping.in_replica(one.range, 0) == striping.in_replica(other.range, 0);
+}
+
 std::vector<std::vector<Part>> gather_requests(std::span<Pending> batch) {
   std::vector<std::vector<Part>> requests(1);
   size_t room = kMostExtentsPerRequest;
@@ -29,9 +33,11 @@ std::vector<std::vector<Part>> gather_requests(std::span<Pending> batch) {
         requests.emplace_back();
         room = kMostExtentsPerRequest;
       }
-      const auto some = rest.first(std::min(rest.size(), room));
-      rest = rest.subspan(some.size());
-      room -= some.size();
+      size_t count = std::min(rest.size(), room);
+      room -= count;
+      while (count < rest.size() && are_copies(pending.file->striping(), rest[count - 1], rest[count])) ++count;
+      const auto some = rest.first(count);
+      rest = rest.subspan(count);
       requests.back().push_back({&pending, some, rest.empty()});
     } while (!rest.empty());
   }

@@ -82,6 +82,8 @@ Result<ByteRange> FileData::write(std::optional<FileOffset> offset, const Slice&
     if (range.end.value > kLargestFileBytes) return fail(EFBIG);
     if (const BlockRange tail = tail_to_zero(range.begin); !layout_.knows(tail)) {
       TRY(layout_.fetch(tail));
+    } else if (layout_.has_place(tail) && !layout_.try_promise(tail)) {
+      TRY(layout_.plan(tail));
     } else if (!layout_.try_promise(blocks_of(range))) {
       TRY(layout_.plan(blocks_of(range)));
     } else {
@@ -113,7 +115,7 @@ void FileData::put_zeros(ByteRange range) {
 }
 
 void FileData::extend_to(FileOffset size) {
-  if (!layout_.writable(tail_to_zero(size)).empty()) put_zeros(skipped_in_tail(size));
+  if (layout_.has_place(tail_to_zero(size))) put_zeros(skipped_in_tail(size));
   size_ = std::max(size_, size);
 }
 
@@ -147,6 +149,7 @@ Status FileData::resize(FileOffset size) {
   if (size <= committed_size_) tail_is_unsafe_ = false;
   if (size > size_) {
     TRY(layout_.fetch(tail_to_zero(size)));
+    if (layout_.has_place(tail_to_zero(size))) TRY(layout_.promise(tail_to_zero(size)));
     extend_to(size);
   } else {
     size_ = size;
@@ -159,11 +162,10 @@ Status FileData::resize(FileOffset size) {
 
 // Even a request that fails may have done a part of its work.
 template <class Request>
-Status FileData::change_layout(ByteRange range) {
+Status FileData::change_layout(ByteRange range, Request request) {
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_of(range));
   path_.ags.end_repeats(written_ags_);
-  Request request;
   request.set_inode(raw(inode_));
   to_wire(range, request.mutable_range());
   const auto reply = path_.server.call(request);
@@ -172,16 +174,23 @@ Status FileData::change_layout(ByteRange range) {
   return reply ? Status() : fail(reply.error());
 }
 
-Status FileData::allocate(ByteRange range) { return change_layout<wire::Allocate>(range); }
+Status FileData::allocate(ByteRange range, bool only_moves) {
+  wire::Allocate request;
+  request.set_only_moves(only_moves);
+  return change_layout(range, request);
+}
 
 Status FileData::punch(ByteRange range) {
-  TRY(change_layout<wire::Punch>(range));
-  const ByteRange whole = bytes_of(blocks_within(range));
+  wire::Punch request;
+  request.set_granule_blocks(path_.ags.map().granule_blocks());
+  TRY(change_layout(range, request));
+  const ByteRange whole = bytes_of(blocks_within(range).narrowed(request.granule_blocks()));
   for (ByteRange edge : {ByteRange{range.begin, whole.begin}, ByteRange{whole.end, range.end}}) {
     edge = edge.intersect(range).intersect({FileOffset(), size_});
     if (edge.empty()) continue;
     TRY(layout_.fetch(blocks_of(edge)));
     if (layout_.mapped(blocks_of(edge)).empty()) continue;
+    TRY(layout_.promise(blocks_of(edge)));
     put_zeros(edge);
     mark_changed();
   }
@@ -222,11 +231,35 @@ Status FileData::prepare_to_overwrite(BlockRange blocks) {
   return commit_files(path_, {}, true);
 }
 
+Result<std::vector<FileLayout::Run>> FileData::locate(BlockRange blocks) {
+  TRY(layout_.fetch(blocks));
+  TRY(prepare_to_overwrite(blocks));
+  return layout_.mapped(blocks);
+}
+
+// They had a place when they were accepted, but its write may have failed since, or its AG have
+// changed. Those that get none are lost by their own write.
+void FileData::promise_dirty(BlockRange blocks) {
+  for (bool has_waited = true; std::exchange(has_waited, false);) {
+    for (const auto& piece : dirty_.find(bytes_of(blocks))) {
+      if (layout_.try_promise(blocks_of(piece.range))) continue;
+      if (!layout_.promise(blocks_of(piece.range))) return;
+      has_waited = true;
+    }
+  }
+}
+
 Status FileData::write_back_unit(BlockRange blocks) {
-  const auto lock = io_lock_.exclusive(blocks);
+  blocks = blocks.widened(path_.ags.map().granule_blocks());
+  std::optional<RangeLock::Guard> lock(std::in_place, io_lock_, RangeLock::Request{blocks, true});
+  Status written = dirty_.overlaps(bytes_of(blocks)) ? prepare_to_overwrite(blocks) : Status();
+  if (written) promise_dirty(blocks);
+  if (blocks != blocks.widened(path_.ags.map().granule_blocks())) {
+    lock.reset();
+    return write_back_unit(blocks);
+  }
   DirtyBytes taken;
   for (const auto& piece : dirty_.extract(bytes_of(blocks))) taken.assign(piece.range, piece.value);
-  Status written = prepare_to_overwrite(blocks);
   if (written) written = write_blocks(path_, layout_, taken, size_, written_ags_);
   if (!written) note_loss(written.error());
   const ByteRange tail = rest_of_block(committed_size_).intersect({committed_size_, size_});
@@ -253,6 +286,7 @@ FileData::Changes FileData::begin_commit() {
 // The bytes of a head stay dirty until now, and keep their block, in case the server has no room.
 void FileData::end_commit(const Changes& changes) {
   committed_count_ = changes.count;
+  layout_.drop_superseded();
   if (!changes.head) return;
   layout_.set_head(*changes.head);
   if (has_changes()) return;
@@ -272,9 +306,16 @@ bool FileData::is_synced_but_for_overwrites() const {
 Status FileData::make_durable(Changes& changes) {
   if (tail_is_unsafe_ && FileOffset(changes.size) > committed_size_) return fail(losses_.last);
   changes.extents = layout_.uncommitted_within(changes.size);
-  const std::set<AgNumber> ags = std::exchange(written_ags_, {});
-  Status flushed = path_.ags.flush(ags);
-  if (!flushed) written_ags_.insert(ags.begin(), ags.end());
+  std::set<AgNumber> failed;
+  Status flushed = for_each_at_once(path_.loop, std::exchange(written_ags_, {}), [&](AgNumber ag) {
+    Status status = path_.ags.flush(ag);
+    if (!status) failed.insert(ag);
+    return status;
+  });
+  if (flushed) return flushed;
+  // Replicas on the other AGs may make up for it.
+  if (layout_.drop_copies_on(failed)) return make_durable(changes);
+  written_ags_.merge(failed);
   return flushed;
 }
 

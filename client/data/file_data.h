@@ -67,11 +67,15 @@ class FileData {
 
   // These need all changes to have been committed; `resize` only if `must_commit_to_resize`.
   Status resize(FileOffset size);
-  Status allocate(ByteRange range);
+  Status allocate(ByteRange range, bool only_moves = false);
   Status punch(ByteRange range);
   [[nodiscard]] bool must_commit_to_resize(FileOffset size) const {
     return size <= size_ && layout_.may_have_unwritten();
   }
+
+  // For a program that works on the blocks where they lie. It may write them once this has returned.
+  Result<std::vector<FileLayout::Run>> locate(BlockRange blocks);
+  [[nodiscard]] const Striping& striping() const { return layout_.striping(); }
 
   // Keeps a late commit from undoing a time that is being set.
   void forget_modified() { modified_.reset(); }
@@ -114,7 +118,7 @@ class FileData {
 
  private:
   template <class Request>
-  Status change_layout(ByteRange range);
+  Status change_layout(ByteRange range, Request request);
 
   [[nodiscard]] ByteRange skipped_in_tail(FileOffset up_to) const;
   [[nodiscard]] BlockRange tail_to_zero(FileOffset up_to) const;
@@ -122,6 +126,7 @@ class FileData {
   void extend_to(FileOffset size);
   void mark_changed();
   void write_behind(ByteRange written);
+  void promise_dirty(BlockRange blocks);
   Status prepare_to_overwrite(BlockRange blocks);
   Status write_back_unit(BlockRange blocks);
 

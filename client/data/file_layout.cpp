@@ -1,12 +1,11 @@
 #include "client/data/file_layout.h"
 
 #include "common/protocol/convert.h"
+#include <ranges>
 
 namespace sanfs::client {
 namespace {
 
-// For the whole file.
-constexpr uint64_t kMostPlannedBlocks = 256 * kMiB / kBlockBytes;
 constexpr auto kFirstBlock = LayoutRange::of({}, 1);
 
 }  // namespace
@@ -36,7 +35,7 @@ void FileLayout::learn(const wire::Layout& layout, LayoutBlock from, const ByteR
 
 bool FileLayout::knows(BlockRange blocks) const {
   return knows_all() || std::ranges::all_of(striping_.split(blocks), [&](const auto& piece) {
-           return known_.covers(piece.range);
+           return std::ranges::all_of(copies_of(piece.range), [&](LayoutRange copy) { return known_.covers(copy); });
          });
 }
 
@@ -54,8 +53,10 @@ Status FileLayout::fetch_from(LayoutBlock from) {
 Status FileLayout::fetch(BlockRange blocks) {
   while (!knows(blocks)) {
     for (const Striping::Piece& piece : striping_.split(blocks)) {
-      const auto unknown = known_.gaps(piece.range);
+      for (const LayoutRange copy : copies_of(piece.range)) {
+      const auto unknown = known_.gaps(copy);
       if (!unknown.empty()) TRY(fetch_from(unknown.front().begin));
+      }
     }
   }
   return {};
@@ -75,130 +76,171 @@ Result<FileOffset> FileLayout::seek(ByteRange bytes, bool mapped) {
 
 Result<LayoutBlock> FileLayout::seek_in_column(LayoutRange range, bool mapped) {
   while (!range.empty()) {
-    const LayoutBlock at = range.begin;
-    if (known_.piece_around(at).empty()) TRY(fetch_from(at));
-    LayoutRange other = mapped ? mapped_.gap_around(at) : mapped_.piece_around(at);
-    if (at == kFirstBlock.begin && !head_.empty()) other = mapped ? LayoutRange() : kFirstBlock;
-    if (other.empty()) break;
-    range.begin = std::min(other.end, known_.piece_around(at).end);
+    // How far from here on some copy is mapped, and how far none is.
+    uint64_t data = 0;
+    uint64_t hole = range.length();
+    for (const LayoutRange copy : copies_of(range)) {
+      const LayoutBlock at = copy.begin;
+      if (known_.piece_around(at).empty()) TRY(fetch_from(at));
+      if (at == kFirstBlock.begin && !head_.empty()) data = 1;
+      data = std::max(data, mapped_.piece_around(at).end - at);
+      hole = std::min({hole, mapped_.gap_around(at).end - at, known_.piece_around(at).end - at});
+    }
+    if ((data > 0) == mapped) break;
+    range.begin = range.begin + std::min(data > 0 ? data : hole, range.length());
   }
   return range.begin;
 }
 
-void FileLayout::add_runs(const Places& places, BlockRange blocks, std::vector<Run>& runs) const {
-  for (const Striping::Piece& piece : striping_.split(blocks)) {
-    for (const auto& [range, location] : places.find(piece.range)) {
-      const FileBlock first = piece.first + (range.begin - piece.range.begin);
-      runs.push_back({BlockRange::of(first, range.length()), location});
-    }
-  }
+absl::InlinedVector<LayoutRange, Striping::kMostReplicas> FileLayout::copies_of(LayoutRange range) const {
+  absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies{range};
+  while (copies.size() < striping_.replicas) copies.push_back(striping_.in_replica(range, copies.size()));
+  return copies;
 }
 
-std::vector<FileLayout::Run> FileLayout::mapped(BlockRange blocks) const {
+// `range` lies in one stripe unit.
+FileLayout::Run FileLayout::run_of(LayoutRange range, Location location) const {
+  const FileBlock first(striping_.offset_of(range.begin).value / kBlockBytes);
+  return {BlockRange::of(first, range.length()), location, range};
+}
+
+std::vector<FileLayout::Run> FileLayout::runs_in(const Places& places, BlockRange blocks) const {
   std::vector<Run> runs;
-  add_runs(mapped_, blocks, runs);
+  if (places.empty()) return runs;
+  const std::vector<Striping::Piece> pieces = striping_.split(blocks);
+  for (uint32_t replica = 0; replica < striping_.replicas; ++replica) {
+    for (const Striping::Piece& piece : pieces) {
+      for (const auto& [range, location] : places.find(striping_.in_replica(piece.range, replica)))
+        runs.push_back(run_of(range, location));
+    }
+  }
   return runs;
 }
 
-std::vector<FileLayout::Run> FileLayout::writable(BlockRange blocks) const {
-  std::vector<Run> runs = mapped(blocks);
-  add_runs(promised_, blocks, runs);
-  if (!unwritten_.empty()) add_runs(unwritten_, blocks, runs);
+bool FileLayout::has_place(BlockRange blocks) const {
+  return !blocks.empty() && std::ranges::any_of(std::array{&mapped_, &promised_, &writing_, &unwritten_},
+                             [&](const Places* places) { return !runs_in(*places, blocks).empty(); });
+}
+
+bool FileLayout::can_overwrite(AgNumber ag) const {
+  return striping_.replicas == 1 && !path_.ags.map().is_protected(ag);
+}
+
+std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks) {
+  std::vector<Run> runs;
+  const std::vector<Striping::Piece> pieces = striping_.split(blocks);
+  for (const Striping::Piece& piece : pieces) {
+    for (const LayoutRange gap : promised_.gaps(piece.range)) {
+      uint64_t found = 0;
+      for (const Places* places : {&mapped_, &unwritten_}) {
+        for (const auto& [range, location] : places->find(gap)) {
+          if (can_overwrite(location.ag)) found += runs.emplace_back(run_of(range, location)).range.length();
+        }
+      }
+      if (found < gap.length()) return {};
+    }
+  }
+  bool is_final = false;
+  for (const Striping::Piece& piece : pieces) {
+    for (const LayoutRange copy : copies_of(piece.range)) {
+      for (const auto& [range, location] : promised_.extract(copy)) {
+        writing_.assign(range, location);
+        runs.emplace_back(run_of(range, location)).is_new = true;
+        is_final = !can_overwrite(location.ag);
+      }
+    }
+  }
+  // What follows the end of the file in its last granule cannot be written later.
+  const LayoutRange last = pieces.back().range;
+  if (is_final) {
+    for (const LayoutRange copy : copies_of({last.end, last.widened(path_.ags.map().granule_blocks()).end}))
+      give_up(promised_, copy);
+  }
   return runs;
 }
 
-std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
-  std::vector<LayoutRange> found;
-  for (const LayoutRange unmapped : mapped_.gaps(range)) {
-    for (const LayoutRange unowned : unwritten_.gaps(unmapped)) {
-      std::ranges::copy(promised_.gaps(unowned), std::back_inserter(found));
+bool FileLayout::end_write(BlockRange blocks, std::span<const Run> runs) {
+  RangeMap<FileBlock> stored;
+  const bool is_whole = std::ranges::all_of(runs, &Run::is_stored);
+  for (const Run& run : is_whole ? std::span<const Run>() : runs) {
+    if (run.is_stored) stored.assign(run.blocks);
+  }
+  const bool is_enough = is_whole || stored.covers(blocks);
+  for (const Run& run : runs) {
+    if (run.is_new) writing_.erase(run.range);
+    if (run.is_new && is_enough) supersede(striping_.in_replica(run.range, 0));
+  }
+  for (const Run& run : runs) {
+    if (!is_enough || !run.is_stored) {
+      if (run.is_new) path_.space.put(run.space());
+    } else if (run.is_new || !unwritten_.extract(run.range).empty()) {
+      mapped_.assign(run.range, run.location);
+      (run.is_new ? uncommitted_ : converted_).assign(run.range, run.location);
     }
   }
-  return found;
+  return is_enough;
 }
 
-bool FileLayout::try_promise(BlockRange blocks) {
-  bool complete = knows(blocks);
-  for (const Striping::Piece& piece : striping_.split(blocks)) {
-    for (const auto& plan : planned_.extract(piece.range)) promised_.assign(plan.range, plan.value);
-    complete = complete && holes(piece.range).empty();
+// A commit that is under way may yet make the old place the file's.
+void FileLayout::supersede(LayoutRange range) {
+  for (const LayoutRange copy : copies_of(range)) {
+    for (const auto& [part, location] : uncommitted_.extract(copy))
+      superseded_[location.ag].assign(path_.ags.map().owned_by({location, part.length()}).blocks());
+    for (Places* places : {&mapped_, &unwritten_, &converted_}) places->erase(copy);
   }
-  return complete;
 }
 
-Status FileLayout::plan(BlockRange blocks) {
-  const std::scoped_lock lock(planning_);
-  TRY(fetch(blocks));
-  if (try_promise(blocks)) return {};
-  for (const Striping::Piece& piece : striping_.split(blocks)) {
-    if (const auto found = holes(piece.range); !found.empty()) return plan_hole(found.front());
+void FileLayout::drop_superseded() {
+  for (const auto& [ag, blocks] : std::exchange(superseded_, {})) {
+    for (const auto& piece : blocks.find()) path_.space.put({{ag, piece.range.begin}, piece.range.length()});
   }
-  return {};
 }
 
-std::optional<Location> FileLayout::place_after_neighbour(LayoutBlock block) const {
-  if (Striping::index_in_column(block) == 0) return std::nullopt;
-  for (const Places* places : {&promised_, &mapped_}) {
-    const auto before = places->find({block - 1, block});
-    if (!before.empty()) return before.front().value + 1;
+bool FileLayout::drop_copies_on(const std::set<AgNumber>& ags) {
+  if (striping_.replicas == 1) return false;
+  RangeMap<LayoutBlock> safe;
+  std::vector<Places::Piece> lost;
+  for (const Places::Piece& piece : uncommitted_.find()) {
+    ags.contains(piece.value.ag) ? lost.push_back(piece) : safe.assign(striping_.in_replica(piece.range, 0));
   }
-  return std::nullopt;
-}
-
-// A file that grows is expected to double. One that is written at random is expected to fill the
-// stripe unit.
-LayoutRange FileLayout::guess_around(LayoutRange hole) const {
-  const uint64_t index = Striping::index_in_column(hole.begin);
-  LayoutRange guess =
-      LayoutRange::of(hole.begin - (index % striping_.unit_blocks), striping_.unit_blocks);
-  if (index == 0 || place_after_neighbour(hole.begin)) {
-    const uint64_t so_far = std::bit_floor(mapped_.total_length() + promised_.total_length());
-    const uint64_t most = std::bit_floor(kMostPlannedBlocks / striping_.columns);
-    guess = LayoutRange::of(hole.begin, std::max(hole.length(), std::min(so_far, most)));
+  const auto is_safe = [&](const Places::Piece& piece) { return safe.covers(striping_.in_replica(piece.range, 0)); };
+  if (!std::ranges::all_of(lost, is_safe)) return false;
+  for (const auto& [range, location] : lost) {
+    superseded_[location.ag].assign(path_.ags.map().owned_by({location, range.length()}).blocks());
+    for (Places* places : {&uncommitted_, &mapped_}) places->erase(range);
   }
-  if (planned_.total_length() >= kMostPlannedBlocks) guess = hole;
-  for (const Places* places : {&planned_, &promised_, &mapped_, &unwritten_}) {
-    guess = guess.intersect(places->gap_around(hole.begin));
-  }
-  return guess.intersect(known_.piece_around(hole.begin));
-}
-
-Status FileLayout::plan_hole(LayoutRange hole) {
-  const LayoutRange guess = guess_around(hole);
-  const AgNumber preferred = path_.ags.nth(striping_.first_ag + Striping::column_of(hole.begin));
-  const Location place = place_after_neighbour(guess.begin).value_or(Location{preferred, {}});
-  const AgExtent space = TRY(path_.space.take({place, guess.length()}, hole.length()));
-  // Less than was asked for must still reach the hole.
-  const LayoutBlock begin = space.length == guess.length() ? guess.begin : hole.begin;
-  const uint64_t length = std::min(space.length, guess.end - begin);
-  planned_.assign(LayoutRange::of(begin, length), space.start);
-  path_.space.put({space.start + length, space.length - length});
-  return {};
-}
-
-void FileLayout::mark_written(BlockRange blocks) {
-  for (const Striping::Piece& piece : striping_.split(blocks)) {
-    for (const auto& [range, location] : promised_.extract(piece.range)) {
-      mapped_.assign(range, location);
-      uncommitted_.assign(range, location);
-    }
-    for (const auto& [range, location] : unwritten_.extract(piece.range)) {
-      mapped_.assign(range, location);
-      converted_.assign(range, location);
-    }
-  }
+  return true;
 }
 
 std::vector<Extent> FileLayout::uncommitted_within(uint64_t size_bytes) const {
   std::vector<Extent> extents;
-  for (const LayoutRange part : striping_.parts({FileOffset(), FileOffset(size_bytes)})) {
-    for (const auto& [range, location] : uncommitted_.find(part))
-      extents.push_back({range, location});
-    for (const auto& [range, location] : converted_.find(part)) {
-      extents.push_back({range, location, true});
+  for (uint32_t column = 0; column < striping_.columns; ++column) {
+    const LayoutRange part = striping_.within(column, size_bytes);
+    if (part.empty()) break;
+    std::set<LayoutBlock> cuts;
+    for (const LayoutRange copy : copies_of(part)) {
+      for (const auto& piece : uncommitted_.find(copy)) {
+        const LayoutRange first = striping_.in_replica(piece.range, 0);
+        cuts.insert({first.begin, first.end});
+      }
     }
+    for (const auto& [begin, end] : std::views::pairwise(cuts)) {
+      for (const LayoutRange copy : copies_of({begin, end})) {
+        for (const auto& [range, location] : uncommitted_.find(copy)) extents.push_back({range, location});
+      }
+    }
+    for (const auto& [range, location] : converted_.find(part)) extents.push_back({range, location, true});
   }
   return extents;
+}
+
+void FileLayout::mark_committed(const Extent& extent) {
+  Places& places = extent.unwritten ? converted_ : uncommitted_;
+  for (const auto& [range, location] : places.find(extent.range)) {
+    if (location == extent.location + (range.begin - extent.range.begin)) places.erase(range);
+  }
+  if (const auto old = superseded_.find(extent.location.ag); old != superseded_.end())
+    old->second.erase(path_.ags.map().owned_by(extent.space()).blocks());
 }
 
 void FileLayout::give_up(Places& places, LayoutRange range) {
@@ -222,6 +264,7 @@ void FileLayout::cut(uint64_t size_bytes) {
 
 void FileLayout::forget(ByteRange bytes) {
   if (bytes.begin == FileOffset()) head_.clear();
+  drop_superseded();
   for (const LayoutRange part : striping_.parts(bytes)) {
     erase(part);
     known_.erase(part);

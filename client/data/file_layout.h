@@ -6,6 +6,10 @@
 // server, so no one sees what a block held before. An *unwritten* block is one that the file owns
 // already, and so it goes straight to being mapped.
 //
+// Only a block that has one copy, on an AG without RAID, is written over. Any other is promised
+// afresh with all of its granule, and the commit frees the old place. So no crash can leave copies
+// or parity that disagree.
+//
 // Until the first block is mapped, it reads as the *head*, which the server keeps in the file's
 // record. That is all that a tiny file has.
 //
@@ -15,6 +19,8 @@
 #include "client/data/data_path.h"
 #include "common/format/striping.h"
 #include "common/protocol/lease.h"
+#include <absl/container/inlined_vector.h>
+#include <set>
 
 namespace sanfs::client {
 
@@ -24,6 +30,11 @@ class FileLayout {
   struct Run {
     BlockRange blocks;
     Location location;
+    LayoutRange range;
+    bool is_new = false;     // In a write: it was promised,
+    bool is_stored = false;  // and the device has taken it.
+
+    [[nodiscard]] AgExtent space() const { return {location, blocks.length()}; }
   };
 
   FileLayout(DataPath& path, InodeNumber inode, const Holding& holding)
@@ -37,8 +48,11 @@ class FileLayout {
   Status fetch(BlockRange blocks);
 
   // These need the blocks to be known.
-  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const;
-  [[nodiscard]] std::vector<Run> writable(BlockRange blocks) const;
+  // In all replicas, one after another.
+  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const { return runs_in(mapped_, blocks); }
+  [[nodiscard]] std::vector<Run> promised(BlockRange blocks) const { return runs_in(promised_, blocks); }
+  [[nodiscard]] bool has_place(BlockRange blocks) const;
+  [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] const std::string& head() const { return head_; }
   void set_head(std::string bytes) { head_ = std::move(bytes); }
   [[nodiscard]] bool has_no_blocks() const {
@@ -58,13 +72,22 @@ class FileLayout {
   // Brings `try_promise` a step nearer to success.
   Status plan(BlockRange blocks);
 
-  void mark_written(BlockRange blocks);
+  // Both, until it succeeds.
+  Status promise(BlockRange blocks);
+
+  // Where to write them, or nothing if some have no place. A promise is for one write.
+  std::vector<Run> begin_write(BlockRange blocks);
+  // Maps them if each block has been stored somewhere. Otherwise their new space goes back.
+  bool end_write(BlockRange blocks, std::span<const Run> runs);
+  // Gives up the uncommitted copies on these AGs, unless that would leave a block with none.
+  bool drop_copies_on(const std::set<AgNumber>& ags);
+
+  // The copies of the same blocks follow each other.
 
   [[nodiscard]] std::vector<Extent> uncommitted_within(uint64_t size_bytes) const;
-  void mark_committed(const Extent& extent) {
-    (extent.unwritten ? converted_ : uncommitted_).erase(extent.range);
-  }
-
+  void mark_committed(const Extent& extent);
+  // Frees what was replaced before it was committed. No commit may be under way.
+  void drop_superseded();
   // Whether every block that is written or about to be is one that the server has as written.
   [[nodiscard]] bool is_settled() const {
     return new_blocks() == 0 && unwritten_.empty() && converted_.empty();
@@ -72,7 +95,7 @@ class FileLayout {
 
   // Those that the server does not count yet.
   [[nodiscard]] uint64_t new_blocks() const {
-    return promised_.total_length() + uncommitted_.total_length();
+    return promised_.total_length() + writing_.total_length() + uncommitted_.total_length();
   }
 
   // These return space to the pool, so no I/O to it may be in flight.
@@ -88,7 +111,14 @@ class FileLayout {
   [[nodiscard]] bool knows_all() const { return known_.covers(LayoutRange::all()); }
   Status fetch_from(LayoutBlock from);
   Result<LayoutBlock> seek_in_column(LayoutRange range, bool mapped);
-  void add_runs(const Places& places, BlockRange blocks, std::vector<Run>& runs) const;
+  [[nodiscard]] std::vector<Run> runs_in(const Places& places, BlockRange blocks) const;
+  [[nodiscard]] Run run_of(LayoutRange range, Location location) const;
+  // That range of the first replica, and the same in each of the others.
+  [[nodiscard]] absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies_of(LayoutRange range) const;
+  [[nodiscard]] bool can_overwrite(AgNumber ag) const;
+  void supersede(LayoutRange range);
+
+  // In file_plan.cpp.
   [[nodiscard]] std::vector<LayoutRange> holes(LayoutRange range) const;
   [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
   [[nodiscard]] LayoutRange guess_around(LayoutRange hole) const;
@@ -104,10 +134,12 @@ class FileLayout {
   std::string head_;
   Places planned_;
   Places promised_;
+  Places writing_;
   Places mapped_;
   Places unwritten_;
   Places uncommitted_;  // The parts of `mapped_` that were promised,
   Places converted_;    // and that the server still takes for unwritten.
+  std::map<AgNumber, RangeMap<BlockAddress>> superseded_;
   Mutex planning_;
 };
 

@@ -7,12 +7,12 @@ namespace sanfs::client {
 // Orders the I/O to a file's blocks. A holder waits only for those that asked before it, overlap
 // it, and are not both readers.
 class RangeLock {
+ public:
   struct Request {
     BlockRange blocks;
     bool exclusive = false;
   };
 
- public:
   class Guard {
    public:
     Guard(RangeLock& lock, Request request);

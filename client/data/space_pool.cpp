@@ -23,31 +23,36 @@ SpacePool::SpacePool(Loop& loop, Uplink& server, AgSet& ags)
 AgExtent SpacePool::find(AgExtent wanted) const {
   const auto spare = spare_.find(wanted.start.ag);
   if (spare == spare_.end()) return {};
+  const uint64_t granule = ags_.map().granule_blocks();
   AgExtent first_fit;
   for (const auto& piece : spare->second.find()) {
     const AgExtent front{{wanted.start.ag, piece.range.begin},
-                         std::min(piece.range.length(), wanted.length)};
-    if (front.start == wanted.start) return front;
+                         std::min(piece.range.length() / granule * granule, wanted.length)};
+    if (front.start == wanted.start && front.length > 0) return front;
     if (first_fit.length == 0 && front.length == wanted.length) first_fit = front;
   }
   return first_fit;
 }
 
-Result<AgExtent> SpacePool::take(AgExtent wanted, uint64_t needed_blocks) {
+Result<AgExtent> SpacePool::take(AgExtent wanted, uint64_t needed_blocks, std::span<const AgNumber> allowed) {
   if (const AgExtent found = find(wanted); found.length > 0) {
     spare_.at(found.start.ag).erase(found.blocks());
     return found;
   }
   wire::Reserve request;
   to_wire(AgExtent{wanted.start, std::max(wanted.length, kRefillBlocks)}, request.mutable_wanted());
+  const uint64_t granule = ags_.map().granule_blocks();
   request.set_needed_blocks(needed_blocks);
+  request.set_least_blocks(granule);
+  for (const AgNumber ag : allowed) request.add_ags(raw(ag));
   const AgExtent granted = from_wire(TRY(server_.call(request)).granted());
-  const uint64_t length = std::min(granted.length, wanted.length);
+  const uint64_t length = std::min(granted.length / granule * granule, wanted.length);
   put({granted.start + length, granted.length - length});
   return AgExtent{granted.start, length};
 }
 
 void SpacePool::put(AgExtent extent) {
+  extent = ags_.map().owned_by(extent);
   if (extent.length == 0) return;
   RangeMap<BlockAddress>& spare = spare_[extent.start.ag];
   spare.assign(extent.blocks());

@@ -12,11 +12,11 @@ class SpacePool {
  public:
   SpacePool(Loop& loop, Uplink& server, AgSet& ags);
 
-  // As near to `wanted` as can be had: its place, or else its AG, and at most its length. Only
-  // `needed_blocks` are certain to be used, and even those may take several calls.
-  Result<AgExtent> take(AgExtent wanted, uint64_t needed_blocks);
+  // As near to `wanted` as can be had: its place, or else its AG, or else one that is `allowed`; and whole
+ // granules up to its length. Only `needed_blocks` are certain to be used, and even those may take several calls.
+  Result<AgExtent> take(AgExtent wanted, uint64_t needed_blocks, std::span<const AgNumber> allowed);
 
-  // No I/O to `extent` may be in flight.
+  // Takes the rows that `extent` owns. No I/O to them may be in flight.
   void put(AgExtent extent);
 
   // Returns when the server has all of it.

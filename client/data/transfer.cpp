@@ -11,6 +11,7 @@ constexpr uint64_t kWidestStride = 4;  // In pieces.
 struct Transfer {
   BlockRange blocks;
   Buffer buffer;  // Null until it has been staged.
+  std::vector<FileLayout::Run> runs;  // None if it has no place.
 };
 
 // `buffer` holds `whole`.
@@ -29,13 +30,14 @@ bool is_strided(const RangeMap<FileBlock>& pieces) {
          pieces.total_length() * kWidestStride >= pieces.span().length();
 }
 
-// Long runs of whole blocks go to the device from where they lie. The rest is gathered.
-std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty) {
+// Long runs of whole granules go to the device from where they lie. The rest is gathered, with all
+// that was promised in its granules.
+std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size, uint64_t granule) {
   std::vector<Transfer> transfers;
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
     gathered.assign(blocks_of(range));
-    const BlockRange whole = blocks_within(range);
+    const BlockRange whole = blocks_within(range).narrowed(granule);
     if (whole.empty()) continue;
     const Buffer start = buffer + (bytes_of(whole).begin - range.begin);
     const uint64_t enough = std::min(WriteGatherer::kSmallBytes, dirty.total_length());
@@ -46,6 +48,12 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
   const bool has_partial_blocks = gathered.total_length() * kBlockBytes > dirty.total_length();
   if (transfers.empty() && is_strided(gathered) && has_partial_blocks) {
     if (layout.try_promise(gathered.span())) gathered.assign(gathered.span());
+  }
+  if (granule > 1) {
+    for (const auto& piece : gathered.find()) {
+      for (const auto& run : layout.promised(piece.range.widened(granule).intersect(blocks_of({{}, size}))))
+        gathered.assign(run.blocks);
+    }
   }
   for (const auto& piece : gathered.find()) transfers.push_back({piece.range, {}});
   return transfers;
@@ -70,26 +78,56 @@ Result<Buffer> stage(DataPath& path, FileLayout& layout, const DirtyBytes& dirty
   return buffer;
 }
 
+// Each row of stripe units turns to the next replica first, and any that fails to the one after.
+Status read_copies(DataPath& path, const FileLayout& layout, std::vector<FileLayout::Run> runs,
+                   absl::FunctionRef<Status(const FileLayout::Run&)> read) {
+  const Striping& striping = layout.striping();
+  std::ranges::stable_sort(runs, {}, [&](const FileLayout::Run& run) {
+    const uint64_t turn = (Striping::column_of(run.range.begin) / striping.columns) + raw(layout.inode()) +
+                          (Striping::index_in_column(run.range.begin) / striping.unit_blocks);
+    return std::pair(path.ags.map().is_troubled(run.location.ag), turn % striping.replicas);
+  });
+  RangeMap<FileBlock> unread;
+  for (const FileLayout::Run& run : runs) unread.assign(run.blocks);
+  Status outcome;
+  while (!unread.empty()) {
+    std::vector<FileLayout::Run> chosen;
+    std::vector<FileLayout::Run> others;
+    for (const FileLayout::Run& run : runs) {
+      const auto part = [&](BlockRange blocks) {
+        return FileLayout::Run{blocks, run.location + (blocks.begin - run.blocks.begin)};
+      };
+      for (const BlockRange blocks : unread.gaps(run.blocks)) others.push_back(part(blocks));
+      for (const auto& piece : unread.extract(run.blocks)) chosen.push_back(part(piece.range));
+    }
+    if (!unread.empty()) return outcome;
+    runs = std::move(others);
+    outcome = for_each_at_once(path.loop, chosen, [&](const FileLayout::Run& run) {
+      Status status = read(run);
+      if (!status) unread.assign(run.blocks);
+      return status;
+    });
+  }
+  return {};
+}
+
 }  // namespace
 
 Status read_blocks(DataPath& path, FileLayout& layout, BlockRange blocks, const Buffer& into) {
   TRY(layout.fetch(blocks));
   const auto runs = layout.mapped(blocks);
-  FileBlock filled = blocks.begin;
-  const auto zero_up_to = [&](FileBlock end) {
-    std::ranges::fill(part_of(into, blocks, {filled, end}), std::byte{});
-  };
-  for (const FileLayout::Run& run : runs) {
-    zero_up_to(run.blocks.begin);
-    filled = run.blocks.end;
-  }
-  zero_up_to(blocks.end);
-  if (blocks.begin == FileBlock() && (runs.empty() || runs.front().blocks.begin != blocks.begin)) {
-    std::ranges::copy(text_bytes(layout.head()), into.data());
-  }
-  return for_each_at_once(path.loop, runs, [&](const FileLayout::Run& run) {
+  const auto read = [&](const FileLayout::Run& run) {
     return path.ags.read(run.location, part_of(into, blocks, run.blocks));
-  });
+  };
+  if (runs.size() == 1 && runs.front().blocks == blocks) return read(runs.front());
+
+  RangeMap<FileBlock> data;
+  for (const FileLayout::Run& run : runs) data.assign(run.blocks);
+  for (const BlockRange hole : data.gaps(blocks)) {
+    std::ranges::fill(part_of(into, blocks, hole), std::byte{});
+    if (hole.begin == FileBlock()) std::ranges::copy(text_bytes(layout.head()), into.data());
+  }
+  return read_copies(path, layout, runs, read);
 }
 
 void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
@@ -100,21 +138,31 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
 
 Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                     std::set<AgNumber>& written) {
-  return for_each_at_once(
-      path.loop, plan_transfers(layout, dirty), [&](Transfer& transfer) -> Status {
-        const BlockRange blocks = transfer.blocks;
-        if (transfer.buffer == Buffer())
-          transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
-        return for_each_at_once(path.loop, layout.writable(blocks), [&](const auto& run) -> Status {
-          const Buffer start = transfer.buffer + ((run.blocks.begin - blocks.begin) * kBlockBytes);
-          Status status = path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes});
-          // A write that fails may have been done in part.
-          if (status || path.ags.repeats_writes(run.location.ag)) written.insert(run.location.ag);
-          TRY(std::move(status));
-          layout.mark_written(run.blocks);
-          return {};
-        });
+  std::vector<Transfer> transfers = plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
+  // Before any wait, or a later write would count on these promises.
+  for (Transfer& transfer : transfers) transfer.runs = layout.begin_write(transfer.blocks);
+
+  return for_each_at_once(path.loop, transfers, [&](Transfer& transfer) -> Status {
+    const BlockRange blocks = transfer.blocks;
+    std::vector<FileLayout::Run>& runs = transfer.runs;
+    if (runs.empty()) return fail(ENOSPC);
+    Status outcome = [&]() -> Status {
+      if (transfer.buffer == Buffer()) transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
+      return for_each_at_once(path.loop, runs, [&](FileLayout::Run& run) {
+        const Buffer start = transfer.buffer + ((run.blocks.begin - blocks.begin) * kBlockBytes);
+        Status status = path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes});
+        // A write that fails may have been done in part.
+        if (!status && path.ags.repeats_writes(run.location.ag)) written.insert(run.location.ag);
+        run.is_stored = status.has_value();
+        return status;
       });
+    }();
+    // With the mapping, so that no commit has the one without the other.
+    for (const FileLayout::Run& run : runs) {
+      if (run.is_stored) written.insert(run.location.ag);
+    }
+    return layout.end_write(blocks, runs) ? Status() : outcome;
+  });
 }
 
 }  // namespace sanfs::client

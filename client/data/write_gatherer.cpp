@@ -21,7 +21,7 @@ Status WriteGatherer::write(BlockDevice& device, BlockAddress address, const Sli
         runs.back().front()->address + (run_bytes / kBlockBytes) == write->address;
     if (!continues) runs.emplace_back(&write, run_bytes = 0);
     runs.back() = {runs.back().data(), runs.back().size() + 1};
-    run_bytes += write->bytes.size();
+    run_bytes += round_up(write->bytes.size(), row_bytes_);
   }
   TRY(for_each_at_once(loop_, runs, [&](std::span<Write* const> run) {
     const Status outcome = write_together(device, run);
@@ -41,7 +41,11 @@ Status WriteGatherer::write_together(BlockDevice& device, std::span<Write* const
                       neighbours.back()->bytes.size();
   const Buffer joined = buffers_.allocate(size);
   std::byte* end = joined.data();
-  for (const Write* write : neighbours) end = std::ranges::copy(write->bytes, end).out;
+  for (const Write* write : neighbours) {
+    std::byte* start = joined.data() + ((write->address - first.address) * kBlockBytes);
+    std::fill(end, start, std::byte{});
+    end = std::ranges::copy(write->bytes, start).out;
+  }
   return device.write_shared(first.address, {joined, size});
 }
 

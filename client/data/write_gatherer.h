@@ -11,7 +11,8 @@ class WriteGatherer {
  public:
   // For less than this, one more write to the device costs more than a copy does.
   static constexpr size_t kSmallBytes = 64 * kKiB;
-  WriteGatherer(Loop& loop, BufferPool& buffers) : loop_(loop), buffers_(buffers) {}
+  // Each write has the rest of its last row to itself.
+  WriteGatherer(Loop& loop, BufferPool& buffers, uint64_t row_blocks) : loop_(loop), buffers_(buffers), row_bytes_(row_blocks * kBlockBytes) {}
 
   Status write(BlockDevice& device, BlockAddress address, const Slice& from);
 
@@ -27,6 +28,7 @@ class WriteGatherer {
 
   Loop& loop_;
   BufferPool& buffers_;
+  size_t row_bytes_;
   std::vector<Write*> waiting_;
 };
 

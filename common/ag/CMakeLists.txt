@@ -1,2 +1,2 @@
-sanfs_library(sanfs_ag device_finder.cpp heartbeat.cpp linear_device.cpp presence.cpp
-  registration.cpp takeover.cpp USES sanfs_format)
+sanfs_library(sanfs_ag ag_views.cpp device_finder.cpp device_set.cpp geometry.cpp heartbeat.cpp
+  parity.cpp parity_set.cpp presence.cpp pulses.cpp registration.cpp takeover.cpp USES sanfs_format)

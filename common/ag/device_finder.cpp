@@ -3,21 +3,42 @@
 #include <filesystem>
 
 #include "common/ag/registration.h"
+#include "common/ag/ag_views.h"
+#include <fmt/ranges.h>
 
 namespace sanfs {
 
-Result<std::unique_ptr<LinearDevice>> DeviceFinder::open(const AgDescription& ag) {
-  std::vector<LinearDevice::Member> members;
-  Error missing{ENODEV, ""};
+DeviceFinder::Found DeviceFinder::find_any(const AgDescription& ag) {
+  Found found;
   for (const MemberDescription& member : ag.members) {
+    DeviceSet::Member& slot = found.members.emplace_back(nullptr, member.state);
+    if (!member.is_in_use()) continue;
     if (auto device = open_member(ag.number, member)) {
-      members.push_back({std::move(*device), member.blocks});
+      slot.device = std::move(*device);
     } else {
-      missing.message += (missing.message.empty() ? "" : "; ") + device.error().text();
+      found.missing.emplace(found.members.size() - 1, device.error());
     }
   }
-  if (members.size() < ag.members.size()) return fail(missing);
-  return std::make_unique<LinearDevice>(std::move(members));
+  return found;
+}
+
+Result<DeviceFinder::Found> DeviceFinder::find(const AgDescription& ag) {
+  Found found = find_any(ag);
+  std::vector<std::string> lacking;
+  for (size_t index = 0; index < ag.members.size(); ++index) {
+    const MemberDescription& member = ag.members[index];
+    if (found.missing.contains(index)) {
+      lacking.push_back(found.missing.at(index).text());
+    } else if (!member.is_readable()) {
+      lacking.push_back(fmt::format("{} is {}", member.path, member.is_missing ? "missing" : "stale"));
+    }
+  }
+  if (lacking.size() > Geometry(ag).tolerance()) return fail(ENODEV, "{}", fmt::join(lacking, "; "));
+  return found;
+}
+
+Result<std::unique_ptr<DeviceSet>> DeviceFinder::open(const AgDescription& ag) {
+  return view_metadata(world_.loop, ag, TRY(find(ag)).members);
 }
 
 const Result<DeviceFinder::Sighting>& DeviceFinder::look_at(const std::string& path) {
@@ -55,8 +76,9 @@ Result<std::vector<std::string>> DeviceFinder::find_paths(AgNumber ag,
   if (world_.devices.is_stable_path(member.path)) consider(member.path);
   if (paths.empty()) std::ranges::for_each(world_.devices.candidates(member.path), consider);
   if (paths.empty()) {
-    return fail(ENODEV, "cannot find device {} of {} ({})", member.device.text(),
-                ag == kPoolDisk ? "the pool" : fmt::format("AG {}", raw(ag)), hint);
+    std::string whole = ag == kPoolDisk ? "the pool" : fmt::format("AG {}", raw(ag));
+    if (ag == kMetadataDevice) whole = "the metadata mirror";
+    return fail(ENODEV, "cannot find device {} of {} ({})", member.device.text(), whole, hint);
   }
   return paths;
 }

@@ -9,7 +9,7 @@
 #include <map>
 
 #include "common/ag/description.h"
-#include "common/ag/linear_device.h"
+#include "common/ag/device_set.h"
 #include "common/format/superblocks.h"
 #include "common/io/world.h"
 
@@ -23,7 +23,18 @@ class DeviceFinder {
   DeviceFinder(World& world, const UniqueId& filesystem, Role role)
       : world_(world), filesystem_(filesystem), role_(role) {}
 
-  Result<std::unique_ptr<LinearDevice>> open(const AgDescription& ag);
+  struct Found {
+    std::vector<DeviceSet::Member> members;
+    std::map<size_t, Error> missing;
+  };
+
+  // Looks for the members that are in use.
+  Found find_any(const AgDescription& ag);
+  // The same, but fails, naming each that is missing, if the AG cannot do without them.
+  Result<Found> find(const AgDescription& ag);
+  // The same, as `view_metadata`.
+  Result<std::unique_ptr<DeviceSet>> open(const AgDescription& ag);
+  Result<std::unique_ptr<BlockDevice>> open_member(AgNumber ag, const MemberDescription& member);
 
  private:
   struct Sighting {
@@ -34,7 +45,6 @@ class DeviceFinder {
   const Result<Sighting>& look_at(const std::string& path);
   Result<Sighting> read_sighting(const std::string& path);
   Result<std::vector<std::string>> find_paths(AgNumber ag, const MemberDescription& member);
-  Result<std::unique_ptr<BlockDevice>> open_member(AgNumber ag, const MemberDescription& member);
   Status require_same_device(BlockDevice& device, const std::string& other_path);
 
   World& world_;

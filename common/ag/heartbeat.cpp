@@ -52,6 +52,7 @@ Result<uint64_t> Heartbeat::write_next(uint64_t owner) {
     block_.beat += 1;
     TRY(write_block());
     confirmed_at_ = began;
+    answered_at_ = loop_.now();
     return {};
   }();
   TRY(health_);

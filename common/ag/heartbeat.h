@@ -20,7 +20,13 @@ class Heartbeat {
 
   // No other program had taken the device by then.
   [[nodiscard]] Instant confirmed_at() const { return confirmed_at_; }
+  // When that beat ended, which on a busy device is much later.
+  [[nodiscard]] Instant answered_at() const { return answered_at_; }
   [[nodiscard]] bool has_reserved() const { return block_.key != 0; }
+
+  // What the next beats say of the metadata mirror. It never falls.
+  [[nodiscard]] uint64_t generation() const { return block_.generation; }
+  void raise_generation(uint64_t to) { block_.generation = std::max(generation(), to); }
 
   // Beats now, and returns the count.
   Result<uint64_t> beat();
@@ -39,6 +45,7 @@ class Heartbeat {
   Label label_;
   OwnerBlock block_;
   Instant confirmed_at_;
+  Instant answered_at_;
   Mutex writing_;
   Status health_;
   std::move_only_function<void(const Status&)> on_beat_;

@@ -2,16 +2,19 @@
 
 namespace sanfs {
 
+bool shows_claims(const Presence& presence, std::span<const BlockDevice* const> devices) {
+  return std::ranges::any_of(devices, [&](const BlockDevice* device) {
+    return std::ranges::contains(presence.claim_scopes, device->claim_scope());
+  });
+}
+
 bool is_provably_gone(const Presence& presence, const Host& here,
-                      std::span<const BlockDevice* const> ags) {
+                      std::span<const BlockDevice* const> devices) {
   if (presence.host.boot != here.boot) {
     return here.machine != 0 && presence.host.machine == here.machine;
   }
-  const auto shows_its_claims = [&](const BlockDevice* ag) {
-    return ag->claim_scope() == presence.claim_scope;
-  };
-  const auto is_claimed = [&](const BlockDevice* ag) { return ag->claimed_by(presence.client); };
-  return std::ranges::any_of(ags, shows_its_claims) && std::ranges::none_of(ags, is_claimed);
+  const auto is_claimed = [&](const BlockDevice* device) { return device->claimed_by(presence.client); };
+  return shows_claims(presence, devices) && std::ranges::none_of(devices, is_claimed);
 }
 
 }  // namespace sanfs

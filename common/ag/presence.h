@@ -4,6 +4,7 @@
 
 #include "common/base/host.h"
 #include "common/io/block_device.h"
+#include <vector>
 
 namespace sanfs {
 
@@ -11,11 +12,12 @@ namespace sanfs {
 struct Presence {
   ClientId client{};
   Host host;
-  uint64_t claim_scope = 0;  // Of one AG that the client opened. Zero if it has opened none.
+  std::vector<uint64_t> claim_scopes;  // Of a few devices that it has open, since some may be lost.
 };
 
-// Whether a program on `here`, with these AGs open, can prove it.
+// Whether a program on `here`, with these devices open, can see its claims, and can prove it.
+bool shows_claims(const Presence& presence, std::span<const BlockDevice* const> devices);
 bool is_provably_gone(const Presence& presence, const Host& here,
-                      std::span<const BlockDevice* const> ags);
+                      std::span<const BlockDevice* const> devices);
 
 }  // namespace sanfs

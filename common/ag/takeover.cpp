@@ -26,7 +26,7 @@ Host host_of(const OwnerBlock& owner) {
 bool has_ended(const OwnerBlock& owner, const Host& here, const BlockDevice& device) {
   const BlockDevice* const devices = &device;
   return owner.owner == 0 ||
-         is_provably_gone({kOwnerClaim, host_of(owner), owner.claim_scope}, here, {&devices, 1});
+         is_provably_gone({kOwnerClaim, host_of(owner), {owner.claim_scope}}, here, {&devices, 1});
 }
 
 // The owner's latest block, if it beats.
@@ -104,7 +104,8 @@ Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& lab
                     .machine = world.host.machine,
                     .boot = world.host.boot,
                     .key = reserves ? key_on(device) : 0,
-                    .process = world.host.process,
+                    .generation = latest.generation,
+.process = world.host.process,
                     .host = decltype(last.host)(world.host.name),
                     .address = decltype(last.address)(owner.address)};
 }

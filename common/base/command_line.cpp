@@ -26,7 +26,7 @@ void print_help(const Command& command) {
     if (flag.filename != command.flags_file) continue;
     const bool has_default = flag.type != "bool" && !flag.default_value.empty();
     const std::string name = absl::StrReplaceAll(flag.name, {{"_", "-"}});
-    fmt::print("  {:10} {}{}\n", (name.size() == 1 ? "-" : "--") + name, flag.description,
+    fmt::print("  {:14} {}{}\n", (name.size() == 1 ? "-" : "--") + name, flag.description,
                has_default ? fmt::format(" (default {})", flag.default_value) : "");
   }
 }

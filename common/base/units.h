@@ -20,6 +20,7 @@ inline constexpr uint64_t kBlockBytes = 4 * kKiB;
 constexpr uint64_t divide_up(uint64_t value, uint64_t unit) {
   return (value / unit) + (value % unit != 0 ? 1 : 0);
 }
+constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return divide_up(value, unit) * unit; }
 constexpr uint64_t blocks_for(uint64_t bytes) { return divide_up(bytes, kBlockBytes); }
 
 enum class InodeNumber : uint64_t {};
@@ -70,6 +71,13 @@ struct Range {
     return {std::min(begin, other.begin), std::max(end, other.end)};
   }
   [[nodiscard]] constexpr bool overlaps(Range other) const { return !intersect(other).empty(); }
+  // To multiples of `unit`, outwards or inwards.
+  [[nodiscard]] constexpr Range widened(uint64_t unit) const {
+    return empty() ? *this : Range{begin - (begin.value % unit), P(round_up(end.value, unit))};
+  }
+  [[nodiscard]] constexpr Range narrowed(uint64_t unit) const {
+    return {P(round_up(begin.value, unit)), end - (end.value % unit)};
+  }
   constexpr bool operator==(const Range&) const = default;
 };
 

@@ -34,10 +34,12 @@ void seal_block(MutableBytes block, Sequence sequence) {
   header.checksum = checksum_of(block);
 }
 
+bool is_sealed(Bytes block) { return header_of(block).checksum == checksum_of(block); }
+
 Status verify_block(Bytes block, Magic magic, const UniqueId& filesystem, Location location) {
   const BlockHeader& header = header_of(block);
   if (header.magic != magic) return damaged(location, "its magic number is wrong");
-  if (header.checksum != checksum_of(block)) return damaged(location, "its checksum is wrong");
+  if (!is_sealed(block)) return damaged(location, "its checksum is wrong");
   if (header.filesystem != filesystem) return damaged(location, "it is another filesystem's");
   if (header.location.get() != location) {
     return damaged(location, "it holds " + describe(header.location.get()));

@@ -19,7 +19,9 @@ consteval uint32_t four_letters(std::string_view text) {
 
 enum class Magic : uint32_t {
   kMasterSuperblock = four_letters("sMSB"),
-  kMemberSuperblock = four_letters("sASB"),
+  kMemberSuperblock = four_letters("sMEM"),
+  kAgSuperblock = four_letters("sASB"),
+  kMirror = four_letters("sMIR"),
   kOwner = four_letters("sOWN"),
   kBitmap = four_letters("sBIT"),
   kJournalAnchor = four_letters("sJAN"),
@@ -83,6 +85,7 @@ void start_block(MutableBytes block, Magic magic, const UniqueId& filesystem, Lo
 // Stamps the sequence number and the checksum, after the last change.
 void seal_block(MutableBytes block, Sequence sequence = 0);
 
+bool is_sealed(Bytes block);
 Status verify_block(Bytes block, Magic magic, const UniqueId& filesystem, Location location);
 
 // I/O past the journal, for formatting and for the blocks that the journal does not cover.

@@ -79,10 +79,13 @@ struct AttributesRecord {
 };
 static_assert(sizeof(AttributesRecord) == 72);
 
+// The numbers of its AGs follow the record that holds it, each as a Big<uint16_t>.
 struct StripingRecord {
   Big<uint32_t> unit_blocks;
   Big<uint16_t> columns;  // In a directory, 0 means "as many as suit the AGs".
   Big<uint16_t> first_ag;
+  uint8_t replicas = 1;
+  uint8_t ag_count = 0;
 };
 
 enum class FileForm : uint8_t {
@@ -93,20 +96,20 @@ enum class FileForm : uint8_t {
 inline constexpr size_t kInlineExtents = 8;
 inline constexpr size_t kInlineBytes = 1024;
 
-// Followed by its ExtentRecords, and then by the head: up to kInlineBytes that begin a link's
+// Followed by its AGs, its ExtentRecords, and then by the head: up to kInlineBytes that begin a link's
 // target, or that stand in for a file's first block until that is written.
 struct FileRecord {
   StripingRecord striping;
   FileForm form{};
   uint8_t extent_count = 0;
 };
-static_assert(sizeof(FileRecord) == 10);
+static_assert(sizeof(FileRecord) == 12);
 
 struct DirectoryRecord {
   StripingRecord striping;  // What new files inherit.
   Big<uint64_t> entry_count;
 };
-static_assert(sizeof(DirectoryRecord) == 16);
+static_assert(sizeof(DirectoryRecord) == 18);
 
 struct ExtentRecord {
   static constexpr uint8_t kUnwritten = 1;
@@ -115,9 +118,8 @@ struct ExtentRecord {
   Big<uint64_t> length;
   PackedLocation location;
   uint8_t flags = 0;
-  uint8_t copy = 0;
 };
-static_assert(sizeof(ExtentRecord) == 30);
+static_assert(sizeof(ExtentRecord) == 29);
 
 // The side trees.
 
@@ -130,10 +132,9 @@ struct InodeKey {
 // Holds an ExtentRecord.
 struct ExtentKey {
   Big<InodeNumber> inode;
-  uint8_t copy = 0;
   Big<LayoutBlock> start;
 };
-static_assert(sizeof(ExtentKey) == 17);
+static_assert(sizeof(ExtentKey) == 16);
 
 enum class BlobKind : uint8_t { kTarget = 1, kExtended = 2 };
 
@@ -156,16 +157,18 @@ struct ClientKey {
   Big<ClientId> client;
 };
 
+inline constexpr size_t kMostClaimScopes = 9;
+
 struct ClientRecord {
   Big<uint64_t> machine;
   Big<uint64_t> boot;
-  Big<uint64_t> claim_scope;  // Of one AG that it opened. Zero if it has opened none.
+  std::array<Big<uint64_t>, kMostClaimScopes> claim_scopes;  // Zero where there is none.
   Big<uint32_t> process;
   Big<uint32_t> lease_ms;  // The longest that it has been given.
   uint8_t is_evicted = 0;
   FixedText<64> host;
 };
-static_assert(sizeof(ClientRecord) == 97);
+static_assert(sizeof(ClientRecord) == 161);
 
 // The key of three trees about clients. `item` is:
 // - an AG that it reaches, which holds its host's key on each member as a Big<uint64_t>;

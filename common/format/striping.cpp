@@ -1,4 +1,5 @@
 #include "common/format/striping.h"
+#include <functional>
 
 namespace sanfs {
 namespace {
@@ -11,10 +12,22 @@ constexpr size_t kMostDefaultColumns = 16;
 }  // namespace
 
 Striping Striping::for_new_file(InodeNumber file, size_t ag_count) const {
-  ag_count = std::max<size_t>(ag_count, 1);
-  return {unit_blocks,
-          columns != 0 ? columns : static_cast<uint32_t>(std::min(ag_count, kMostDefaultColumns)),
-          static_cast<uint32_t>(raw(file) % ag_count)};
+  ag_count = std::max<size_t>(ags.empty() ? ag_count : ags.size(), 1);
+  Striping striping = *this;
+  if (columns == 0) striping.columns = std::min(ag_count, kMostDefaultColumns);
+  striping.first_ag = raw(file) % ag_count;
+  return striping;
+}
+
+std::vector<AgNumber> Striping::allowed(std::vector<AgNumber> kept) const {
+  const auto is_listed = [&](AgNumber ag) { return std::ranges::contains(ags, ag); };
+  if (std::ranges::count_if(kept, is_listed) >= replicas) std::erase_if(kept, std::not_fn(is_listed));
+  return kept;
+}
+
+LayoutRange Striping::in_replica(LayoutRange range, uint32_t replica) const {
+  const uint32_t column = (column_of(range.begin) % columns) + (replica * columns);
+  return LayoutRange::of(whole_column(column).begin + index_in_column(range.begin), range.length());
 }
 
 std::vector<Striping::Piece> Striping::split(BlockRange blocks) const {
@@ -34,7 +47,7 @@ std::vector<Striping::Piece> Striping::split(BlockRange blocks) const {
 LayoutRange Striping::within(uint32_t column, uint64_t size_bytes) const {
   const uint64_t row_blocks = uint64_t{unit_blocks} * columns;
   const uint64_t blocks = blocks_for(size_bytes);
-  const uint64_t before = uint64_t{unit_blocks} * column;
+  const uint64_t before = uint64_t{unit_blocks} * (column % columns);
   const uint64_t in_last_row =
       std::clamp(blocks % row_blocks, before, before + unit_blocks) - before;
   return LayoutRange::of(whole_column(column).begin,
@@ -48,7 +61,7 @@ LayoutRange Striping::beyond(uint32_t column, uint64_t size_bytes) const {
 std::vector<LayoutRange> Striping::parts(ByteRange bytes) const {
   if (bytes == ByteRange::all()) return {LayoutRange::all()};
   std::vector<LayoutRange> found;
-  for (uint32_t column = 0; column < columns; ++column) {
+  for (uint32_t column = 0; column < all_columns(); ++column) {
     const LayoutRange part =
         beyond(column, bytes.begin.value).intersect(within(column, bytes.end.value));
     if (!part.empty()) found.push_back(part);
@@ -58,7 +71,7 @@ std::vector<LayoutRange> Striping::parts(ByteRange bytes) const {
 
 FileOffset Striping::offset_of(LayoutBlock block) const {
   const uint64_t index = index_in_column(block);
-  const uint64_t unit = (index / unit_blocks * columns) + column_of(block);
+  const uint64_t unit = (index / unit_blocks * columns) + (column_of(block) % columns);
   return FileOffset(((unit * unit_blocks) + (index % unit_blocks)) * kBlockBytes);
 }
 

@@ -8,17 +8,20 @@ namespace {
 
 bool is_laid_out(const MasterSuperblock& master) {
   const BlockAddress bitmap(kDeviceHeaderBlocks);
-  const BlockAddress journal = bitmap + divide_up(master.total_blocks, BitmapBlock::kBits);
+  const BlockAddress journal = master.journal;
   const BlockAddress ag_list = journal + master.journal_blocks;
   const BlockAddress roots = ag_list + (1 + kMostAgs);
   return master.journal_blocks > kJournalAnchorCopies &&
          master.journal_blocks < master.total_blocks && master.bitmap.get() == bitmap &&
-         master.journal.get() == journal && master.ag_list.get() == ag_list &&
+         journal > bitmap && journal < ag_list &&
+ master.total_blocks <= master.most_blocks() && ag_list < roots && master.ag_list.get() == ag_list &&
          master.tree_roots.get() == roots && master.first_node.get() == roots + kTreeRootSlots &&
          master.first_node.get().value < master.total_blocks;
 }
 
 }  // namespace
+
+uint64_t MasterSuperblock::most_blocks() const { return (journal.get() - bitmap.get()) * BitmapBlock::kBits; }
 
 Result<std::optional<Label>> read_label(BlockDevice& device) {
   if (device.block_count() < kDeviceHeaderBlocks) return std::nullopt;
@@ -30,7 +33,8 @@ Result<std::optional<Label>> read_label(BlockDevice& device) {
     const bool master = label.ag == kMetadataDevice;
     const Magic magic = master ? Magic::kMasterSuperblock : Magic::kMemberSuperblock;
     if (!verify_block(block, magic, label.filesystem, label.at(address))) continue;
-    if (!master) label.device = body_of<MemberSuperblock>(block).device;
+    label.device = master ? read_mirror(device, label).value_or(MirrorBlock()).device
+                          : body_of<MemberSuperblock>(block).device;
     return label;
   }
   return std::nullopt;
@@ -47,6 +51,18 @@ Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label,
     return damaged(label.at(address), "its regions do not fit together");
   }
   return master;
+}
+
+Result<MirrorBlock> read_mirror(BlockDevice& device, const Label& label) {
+  auto mirror = read_body<MirrorBlock>(device, label.filesystem, label.at(kMirrorAddresses[0]));
+  if (mirror) return mirror;
+  return read_body<MirrorBlock>(device, label.filesystem, label.at(kMirrorAddresses[1]));
+}
+
+Status write_mirror(BlockDevice& device, const Label& label, const MirrorBlock& mirror) {
+  for (const BlockAddress address : kMirrorAddresses)
+    TRY(write_body(device, label.filesystem, label.at(address), mirror));
+  return device.flush();
 }
 
 Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label) {

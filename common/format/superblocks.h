@@ -15,6 +15,7 @@ inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr BlockAddress kSuperblockAddress{256};
 inline constexpr BlockAddress kOwnerAddress{257};
 inline constexpr BlockAddress kProbeAddress{258};  // Scratch, to tell two paths from two copies.
+inline constexpr std::array kMirrorAddresses{BlockAddress(259), BlockAddress(510)};
 inline constexpr BlockAddress kSuperblockCopyAddress{511};  // As formatted: counts go stale.
 inline constexpr uint64_t kDeviceHeaderBlocks = 512;
 
@@ -50,6 +51,19 @@ enum class MountState : uint32_t {  // NOLINT(performance-enum-size)
   kUnderRepair,  // No server may start.
 };
 
+// How far a walk over all files has come.
+struct BookmarkRecord {
+  Big<InodeNumber> inode;
+  Big<FileOffset> offset;
+};
+
+enum class Copies : uint32_t {  // NOLINT(performance-enum-size)
+  kNeverAsked,  // No layout has had replicas.
+  kComplete,
+  kLacking,   // Some block has fewer than its layout asks for.
+  kScrubbing  // It had, when the scrub that is under way began.
+};
+
 struct MasterSuperblock {
   static constexpr Magic kMagic = Magic::kMasterSuperblock;
   static constexpr size_t kLongestName = 64;
@@ -76,8 +90,14 @@ struct MasterSuperblock {
   Big<uint64_t> inode_count;
   Big<uint64_t> next_client;
   Big<uint64_t> reserved_blocks;  // Of AGs, granted to clients.
+  BookmarkRecord scrubbed;
+  Big<Copies> copies;
+  Big<uint32_t> unused;
+
+  // How far the device can grow, which is as far as its bitmap reaches.
+  [[nodiscard]] uint64_t most_blocks() const;
 };
-static_assert(sizeof(MasterSuperblock) == 240);
+static_assert(sizeof(MasterSuperblock) == 264);
 static_assert(sizeof(BlockHeader) + sizeof(MasterSuperblock) <= kSectorBytes);
 
 struct BitmapBlock {
@@ -88,20 +108,28 @@ struct BitmapBlock {
 };
 static_assert(sizeof(BitmapBlock) == kBlockBodyBytes);
 
-// Only an AG's first member has this part filled in, which makes its superblock the ASB.
-struct AgState {
-  Big<uint32_t> allocation_unit_blocks;
-  Big<uint32_t> free_list_first;
-  Big<uint32_t> free_list_last;  // The slot after the newest entry.
-  Big<uint32_t> free_list_count;
-  Big<BlockAddress> free_list;
-  Big<BlockAddress> by_start_root;
-  Big<BlockAddress> by_length_root;
-  Big<uint64_t> free_blocks;  // What each of the two trees holds.
-  Big<uint64_t> node_count;   // The blocks that both trees take up.
-};
+// Each half of a mirrored metadata device has its own, twice. So has one that has no mirror.
+struct MirrorBlock {
+  static constexpr Magic kMagic = Magic::kMirror;
+  static constexpr size_t kLongestPath = 384;
 
-enum class Joining : uint32_t { kLinear = 1 };  // NOLINT(performance-enum-size)
+  UniqueId device;
+  UniqueId peer;             // Zero if there is none.
+  Big<uint64_t> generation;  // Rises whenever a half goes stale, or becomes sound.
+  Big<uint64_t> peer_beat;   // The peer's heartbeat was at least this.
+  Big<uint32_t> peer_is_stale;
+  Big<uint32_t> is_stale;  // It is being filled, and is of no use by itself.
+  FixedText<kLongestPath> peer_path;
+};
+static_assert(sizeof(BlockHeader) + sizeof(MirrorBlock) <= kSectorBytes);
+
+enum class Joining : uint32_t {  // NOLINT(performance-enum-size)
+  kLinear = 1,
+  kRaid0,
+  kRaid1,
+  kRaid5,
+  kRaid6,
+};
 
 struct MemberSuperblock {
   static constexpr Magic kMagic = Magic::kMemberSuperblock;
@@ -113,10 +141,8 @@ struct MemberSuperblock {
   Big<uint32_t> member_count;
   Big<Joining> joining;
   Big<uint32_t> unused;
-  AgState state;
 };
-static_assert(sizeof(MemberSuperblock) == 128);
-static_assert(offsetof(MemberSuperblock, state) == 72);
+static_assert(sizeof(MemberSuperblock) == 72);
 
 struct OwnerBlock {
   static constexpr Magic kMagic = Magic::kOwner;
@@ -127,12 +153,13 @@ struct OwnerBlock {
   Big<uint64_t> machine;
   Big<uint64_t> boot;
   Big<uint64_t> key;  // With which its host is registered, if it has reserved the device.
+  Big<uint64_t> generation;  // On a member: that of the metadata mirror, which outlasts owners.
   Big<uint32_t> process;
   Big<uint32_t> unused;
   FixedText<64> host;
   FixedText<288> address;  // Where the server listens. Empty for a tool.
 };
-static_assert(sizeof(OwnerBlock) == 408);
+static_assert(sizeof(OwnerBlock) == 416);
 static_assert(sizeof(BlockHeader) + sizeof(OwnerBlock) <= kSectorBytes);
 
 // What a device says that it is.
@@ -140,7 +167,7 @@ struct Label {
   UniqueId filesystem;
   AgNumber ag{};  // kMetadataDevice for a metadata device.
   FormatVersion format;
-  UniqueId device;  // Members only.
+  UniqueId device;
 
   [[nodiscard]] Location at(BlockAddress block) const { return {ag, block}; }
 };
@@ -151,6 +178,10 @@ Result<std::optional<Label>> read_label(BlockDevice& device);
 // As it is on the device, where its counts may lag behind the journal.
 Result<MasterSuperblock> read_master(BlockDevice& device, const Label& label,
                                      BlockAddress address = kSuperblockAddress);
+
+Result<MirrorBlock> read_mirror(BlockDevice& device, const Label& label);
+// Durably.
+Status write_mirror(BlockDevice& device, const Label& label, const MirrorBlock& mirror);
 
 // A live owner rewrites this block while we read it, so only two bad reads in a row mean damage.
 Result<OwnerBlock> read_owner(BlockDevice& device, const Label& label);

@@ -61,6 +61,11 @@ class BlockDevice {
   // another writer before that.
   [[nodiscard]] virtual bool repeats_writes() const { return false; }
 
+  // From now on, calls fail in place of waiting for a device that is away.
+  virtual void stop_waiting() {}
+  // Brings `block_count` up to date, for a device that may have grown.
+  virtual Status measure() { return {}; }
+
   // A claim lasts until this object is gone, or its process is, and all of its I/O has ended.
   // Only those with the same `claim_scope` see each other's claims. For them, a claim that has
   // vanished proves that its holder can write no more. But where a holder has a key of its own,

@@ -17,7 +17,7 @@ class FileDevice final : public BlockDevice {
       : loop_(loop),
         path_(std::move(path)),
         file_(std::move(file)),
-        block_count_(std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0) / kBlockBytes),
+        block_count_(count_blocks()),
         claims_(file_) {
     if (S_ISBLK(status.st_mode)) {
       reservations_ = kernel_reservations(loop, file_.get(), status.st_rdev, path_);
@@ -52,6 +52,11 @@ class FileDevice final : public BlockDevice {
     return status < 0 ? as_io_error(-status, "cannot zero blocks of " + path_) : Status();
   }
 
+  Status measure() override {
+    block_count_ = count_blocks();
+    return {};
+  }
+
   Status claim(ClientId holder) override { return claims_.take(holder, path_); }
   [[nodiscard]] bool claimed_by(std::optional<ClientId> holder) const override {
     return claims_.is_taken(holder);
@@ -60,6 +65,10 @@ class FileDevice final : public BlockDevice {
   Reservations* reservations() override { return reservations_.get(); }
 
  private:
+  [[nodiscard]] uint64_t count_blocks() const {
+    return std::max<off_t>(::lseek(file_.get(), 0, SEEK_END), 0) / kBlockBytes;
+  }
+
   static Failure as_io_error(int code, std::string_view what) {
     if (code == EBADE) return fail(EBADE, "{}: this host has been fenced", what);
     return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).error().message);

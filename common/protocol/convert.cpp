@@ -128,10 +128,14 @@ void to_wire(const Striping& striping, wire::Layout* out) {
   out->set_unit_blocks(striping.unit_blocks);
   out->set_columns(striping.columns);
   out->set_first_ag(striping.first_ag);
+  out->set_more_replicas(striping.replicas - 1);
+  for (const AgNumber ag : striping.ags) out->add_ags(raw(ag));
 }
 
 Striping from_wire(const wire::Layout& layout) {
-  return {layout.unit_blocks(), layout.columns(), layout.first_ag()};
+  Striping striping{layout.unit_blocks(), layout.columns(), layout.first_ag(), layout.more_replicas() + 1};
+  for (const uint32_t ag : layout.ags()) striping.ags.push_back(AgNumber{ag});
+  return striping;
 }
 
 void to_wire(const Name& name, wire::Name* out) {
@@ -141,24 +145,40 @@ void to_wire(const Name& name, wire::Name* out) {
 
 Name from_wire(const wire::Name& name) { return {InodeNumber{name.directory()}, name.name()}; }
 
+void to_wire(const MemberDescription& member, wire::Member* out) {
+  to_wire(member.device, out->mutable_device());
+  out->set_blocks(member.blocks);
+  out->set_beat(member.beat);
+  out->set_path(member.path);
+  out->set_is_reserved(member.is_reserved);
+  out->set_state(raw(member.state));
+  out->set_epoch(member.epoch);
+  out->set_is_missing(member.is_missing);
+}
+
+MemberDescription from_wire(const wire::Member& member) {
+  return {.device = id_from_wire(member.device()),
+          .blocks = member.blocks(),
+          .beat = member.beat(),
+          .path = member.path(),
+          .is_reserved = member.is_reserved(),
+          .state = std::min(static_cast<MemberState>(member.state()), MemberState::kStale),
+          .epoch = member.epoch(),
+          .is_missing = member.is_missing()};
+}
+
 void to_wire(const AgDescription& ag, wire::Ag* out) {
   out->set_number(raw(ag.number));
-  for (const MemberDescription& member : ag.members) {
-    wire::Member* added = out->add_members();
-    to_wire(member.device, added->mutable_device());
-    added->set_blocks(member.blocks);
-    added->set_beat(member.beat);
-    added->set_path(member.path);
-    added->set_is_reserved(member.is_reserved);
-  }
+  for (const MemberDescription& member : ag.members) to_wire(member, out->add_members());
+  out->set_joining(raw(ag.joining));
+  out->set_is_draining(ag.is_draining);
+  out->set_is_offline(ag.is_offline);
 }
 
 AgDescription from_wire(const wire::Ag& ag) {
-  AgDescription description{AgNumber{ag.number()}};
-  for (const wire::Member& member : ag.members()) {
-    description.members.push_back({id_from_wire(member.device()), member.blocks(), member.beat(),
-                                   member.path(), member.is_reserved()});
-  }
+  AgDescription description{AgNumber{ag.number()}, {}, static_cast<Joining>(ag.joining()),
+                            ag.is_draining(), ag.is_offline()};
+  for (const wire::Member& member : ag.members()) description.members.push_back(from_wire(member));
   return description;
 }
 
@@ -168,13 +188,22 @@ void to_wire(const Presence& presence, wire::Presence* out) {
   out->set_machine(presence.host.machine);
   out->set_boot(presence.host.boot);
   out->set_process(presence.host.process);
-  out->set_claim_scope(presence.claim_scope);
+  out->mutable_claim_scopes()->Assign(presence.claim_scopes.begin(), presence.claim_scopes.end());
 }
 
 Presence from_wire(const wire::Presence& presence) {
   return {ClientId{presence.client()},
           {presence.host(), presence.machine(), presence.boot(), presence.process()},
-          presence.claim_scope()};
+          {presence.claim_scopes().begin(), presence.claim_scopes().end()}};
+}
+
+void to_wire(const BookmarkRecord& bookmark, wire::Bookmark* out) {
+  out->set_inode(raw(bookmark.inode.get()));
+  out->set_offset(bookmark.offset.get().value);
+}
+
+BookmarkRecord from_wire(const wire::Bookmark& bookmark) {
+  return {InodeNumber{bookmark.inode()}, FileOffset(bookmark.offset())};
 }
 
 void to_wire(const UniqueId& id, std::string* out) { *out = as_text(id.bytes); }

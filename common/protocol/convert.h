@@ -31,8 +31,10 @@ void to_wire(const AgExtent& space, wire::Space* out);
 void to_wire(const Extent& extent, wire::Extent* out);
 void to_wire(const Striping& striping, wire::Layout* out);
 void to_wire(const Name& name, wire::Name* out);
+void to_wire(const MemberDescription& member, wire::Member* out);
 void to_wire(const AgDescription& ag, wire::Ag* out);
 void to_wire(const Presence& presence, wire::Presence* out);
+void to_wire(const BookmarkRecord& bookmark, wire::Bookmark* out);
 void to_wire(const UniqueId& id, std::string* out);
 
 Timestamp from_wire(const wire::Time& time);
@@ -46,8 +48,10 @@ AgExtent from_wire(const wire::Space& space);
 Extent from_wire(const wire::Extent& extent);
 Striping from_wire(const wire::Layout& layout);
 Name from_wire(const wire::Name& name);
+MemberDescription from_wire(const wire::Member& member);
 AgDescription from_wire(const wire::Ag& ag);
 Presence from_wire(const wire::Presence& presence);
+BookmarkRecord from_wire(const wire::Bookmark& bookmark);
 UniqueId id_from_wire(const std::string& bytes);
 
 }  // namespace sanfs

@@ -32,7 +32,8 @@
   X(SetLock, 23)                 \
   X(TestLock, 24)                \
   X(GetCredits, 25)              \
-  X(ReadSuccessors, 26)
+  X(ReadSuccessors, 26)          \
+  X(MarkStale, 27)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -43,7 +44,19 @@
   X(Inspect, 67)               \
   X(BeginAg, 68)               \
   X(LoadAg, 69)                \
-  X(Evict, 70)
+  X(Evict, 70)                 \
+  X(SetLayout, 71)             \
+  X(FindFiles, 72)             \
+  X(SettleClients, 73)         \
+  X(BeginRebuild, 74)          \
+  X(NoteRebuilt, 75)           \
+  X(CopyMetadata, 76)          \
+  X(BeginScrub, 77)            \
+  X(NoteScrubbed, 78)          \
+  X(SetDraining, 79)           \
+  X(RemoveAg, 80)              \
+  X(GrowMetadata, 81)          \
+  X(GetPath, 82)
 
 #define SANFS_NOTICES(X) \
   X(Log, 128)            \
@@ -60,7 +73,8 @@
   X(Stopping, 196)       \
   X(CatchUp, 197)        \
   X(Durable, 198)        \
-  X(Shed, 199)
+  X(Shed, 199)           \
+  X(Settle, 200)
 
 // The requests that must not be carried out twice, and that are answered before they are durable.
 // Each has a field in a Change, and rules of the same name at the server.
@@ -107,6 +121,9 @@ constexpr bool has_receipt(MessageKind kind) {
 // it has the answer. Calls without a receipt have slot 0.
 inline constexpr unsigned kSlotBits = 16;
 constexpr uint16_t slot_of(uint64_t call) { return call % (1U << kSlotBits); }
+
+// In place of the key for a member that a client has not opened.
+inline constexpr uint64_t kNotOpen = ~uint64_t{0};
 
 // Bounds on one Commit or GiveBack, which keep each a small transaction.
 inline constexpr int kMostCommitFiles = 64;

@@ -56,6 +56,11 @@ void Initiator::hurry() {
   changed_.notify_all();
 }
 
+void Initiator::cut_off() {
+  hurry();
+  session_->lose({ECONNABORTED, "it has been given up"});
+}
+
 Status Initiator::execute_on(Session& session, const Session::Request& request) {
   for (size_t attempt = 1;; ++attempt) {
     Status status = session.execute(request);

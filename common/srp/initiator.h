@@ -40,6 +40,8 @@ class Initiator {
 
   // From now on, calls do not wait for a target that is away.
   void hurry();
+  // And those that it has not answered fail now.
+  void cut_off();
 
  private:
   struct Write {

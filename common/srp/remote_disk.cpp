@@ -27,7 +27,7 @@ class RemoteDisk final : public BlockDevice, Reservations {
     if (has_registered_ && !has_reserved_) std::ignore = change(ReserveAction::kRegister, 0);
   }
 
-  Status measure() {
+  Status measure() override {
     Capacity16 capacity;
     Cdb cdb{raw(Operation::kServiceIn16), kReadCapacity16};
     set_field<uint32_t>(cdb, 10, sizeof(capacity));
@@ -62,6 +62,7 @@ class RemoteDisk final : public BlockDevice, Reservations {
 
   Status flush() override { return initiator_.flush(); }
   [[nodiscard]] bool repeats_writes() const override { return true; }
+  void stop_waiting() override { initiator_.cut_off(); }
 
   // One that has been fenced may be frozen with its claim, and must not keep out the next.
   Status claim(ClientId holder) override { return claims_.share(holder, name()); }

@@ -38,6 +38,8 @@ class Session {
   void on_loss(Task handler) { on_loss_ = std::move(handler); }
   // Returns when every `execute` has.
   void end();
+  // The same, without waiting.
+  void lose(const Error& why);
   [[nodiscard]] bool is_rdma() const { return link_->is_rdma(); }
 
  private:
@@ -51,7 +53,6 @@ class Session {
   Result<Status> send_and_wait(const Request& request, Call& call);
   Status take_response();
   void beat();
-  void lose(const Error& why);
 
   std::unique_ptr<Link> link_;
   Status health_;

@@ -50,11 +50,11 @@ Result<ClientId> Clients::admit(Presence presence, Outbox& outbox) {
   return presence.client;
 }
 
-Status Clients::attach(ClientId id, const Reaches& reaches, uint64_t claim_scope) {
+Status Clients::attach(ClientId id, const Reaches& reaches, std::vector<uint64_t> claim_scopes) {
   const std::scoped_lock lock(changing_keys);
   Client& client = clients_.at(id);
-  client.presence.claim_scope = claim_scope;
-  for (const auto& [ag, keys] : reaches) client.reaches[ag] = keys;
+  client.presence.claim_scopes = std::move(claim_scopes);
+  client.reaches = reaches;
   client.is_recorded = true;
   return record(client);
 }
@@ -73,7 +73,7 @@ Status Clients::resume(const Presence& presence, Outbox& outbox) {
     return client == nullptr || client->outbox == nullptr;
   });
   if (client == nullptr) {
-    TRY(filesystem_.heartbeat().beat());  // Only the owner of the devices can say so.
+    TRY(filesystem_.device().beat());  // Only the owner of the devices can say so.
     return fail(ESTALE, "client {} has been evicted", raw(presence.client));
   }
   client->outbox = &outbox;
@@ -90,7 +90,7 @@ Duration Clients::renew(ClientId id) {
   Client& client = clients_.at(id);
   if (client.is_banned) return {};
   client.heard_at = loop_.now();
-  return lease_ - (loop_.now() - filesystem_.heartbeat().confirmed_at());
+  return lease_ - (loop_.now() - filesystem_.device().confirmed_at());
 }
 
 void Clients::on_disconnect(ClientId id) {
@@ -122,9 +122,34 @@ void Clients::await_answers(const std::set<ClientId>& ids, uint64_t ticket, Dura
   });
 }
 
-void Clients::on_done(ClientId id, uint64_t ticket) {
-  clients_.at(id).unanswered.erase(ticket);
+void Clients::on_done(ClientId id, const wire::Done& done) {
+  Client& client = clients_.at(id);
+  client.unanswered.erase(done.ticket());
+  if (done.has_settled()) client.settled = std::max(client.settled, done.ticket());
   changed_.notify_all();
+}
+
+// One that is evicted can commit nothing more, and one that joins meanwhile has nothing to settle.
+Status Clients::settle_all() {
+  constexpr Duration kPatience = 20s;
+  const Instant deadline = loop_.now() + lease_ + kPatience;
+  const uint64_t earlier = last_ticket_;
+  std::set<ClientId> ids;
+  for (const auto& [id, client] : clients_) ids.insert(id);
+  while (true) {
+    std::erase_if(ids, [&](ClientId id) {
+      const Client* client = find(id);
+      return client == nullptr || client->is_evicted || client->settled > earlier;
+    });
+    if (ids.empty()) return {};
+    TRY(filesystem_.store().health());
+    if (loop_.now() > deadline) {
+      return fail(ETIMEDOUT, "client {} on {} does not commit its writes; try again, or evict it",
+                  raw(*ids.begin()), find(*ids.begin())->presence.host.name);
+    }
+    ask<wire::Settle>(ids);
+    loop_.sleep(10ms);
+  }
 }
 
 }  // namespace sanfs::mds

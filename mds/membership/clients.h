@@ -30,6 +30,7 @@ class Clients {
     Instant heard_at;
     std::string problem;            // Of the last attempt to fence or remove it.
     std::set<uint64_t> unanswered;  // Tickets.
+    uint64_t settled = 0;  // The ticket of the last Settle that it has obeyed.
 
     [[nodiscard]] ClientId id() const { return presence.client; }
   };
@@ -46,7 +47,7 @@ class Clients {
   [[nodiscard]] std::set<AgNumber> reachable_by(ClientId id) const;
 
   Result<ClientId> admit(Presence presence, Outbox& outbox);
-  Status attach(ClientId id, const Reaches& reaches, uint64_t claim_scope);
+  Status attach(ClientId id, const Reaches& reaches, std::vector<uint64_t> claim_scopes);
   // Ends its last connection. ESTALE if it has been evicted.
   Status resume(const Presence& presence, Outbox& outbox);
   // Returns for how long it will not be evicted, by this server or by the next.
@@ -87,7 +88,9 @@ class Clients {
     for (const auto& [id, client] : clients_) ids.insert(id);
     ask<Notice>(ids, patience);
   }
-  void on_done(ClientId id, uint64_t ticket);
+  void on_done(ClientId id, const wire::Done& done);
+  // Returns when each has obeyed a Settle.
+  Status settle_all();
 
  private:
   void await_answers(const std::set<ClientId>& ids, uint64_t ticket, Duration patience);

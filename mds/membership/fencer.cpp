@@ -6,40 +6,44 @@ wire::GetStatus::ClientStatus::Fencing Fencer::method_for(const Membership& clie
   using Report = wire::GetStatus::ClientStatus;
   if (can_preempt(client)) return Report::RESERVATION;
   if (command_) return Report::COMMAND;
-  const bool shows_claims = std::ranges::any_of(ags_.devices(), [&](const BlockDevice* ag) {
-    return ag->claim_scope() == client.presence.claim_scope;
-  });
-  return shows_claims ? Report::SAME_HOST : Report::NONE;
+  return shows_claims(client.presence, ags_.devices()) ? Report::SAME_HOST : Report::NONE;
 }
 
 bool Fencer::has_ended(const Membership& client) const {
   return is_provably_gone(client.presence, here_, ags_.devices());
 }
 
-// A key stands for a whole host, so not if the server or a client in good standing has it too.
-bool Fencer::can_preempt(const Membership& client) const {
-  for (const auto& [ag, keys] : client.reaches) {
-    for (size_t member = 0; member < keys.size(); ++member) {
-      const Reservations* reserved = ags_.reservations(ag, member);
-      if (reserved == nullptr || keys[member] == 0 || keys[member] == reserved->key()) return false;
-    }
-    for (const auto& [id, other] : clients_.all()) {
-      if (id == client.presence.client || other.is_evicted || !other.reaches.contains(ag)) continue;
-      if (std::ranges::find_first_of(keys, other.reaches.at(ag)) != keys.end()) return false;
+std::vector<Fencer::Key> Fencer::keys_of(const Membership& client) const {
+  std::vector<Key> found;
+  for (const auto& [number, keys] : client.reaches) {
+    const ServedAg* ag = ags_.find(number).value_or(nullptr);
+    for (size_t member = 0; ag != nullptr && member < keys.size(); ++member) {
+      if (keys[member] == kNotOpen || ag->ignores(member)) continue;
+      found.push_back({number, ag->reservations(member), keys[member]});
     }
   }
-  return !client.reaches.empty();
+  return found;
+}
+
+// A key stands for a whole host, so not if the server or a client in good standing has it too.
+bool Fencer::can_preempt(const Membership& client) const {
+  const std::vector<Key> keys = keys_of(client);
+  for (const auto& [ag, reserved, key] : keys) {
+    if (!reserved || key == 0 || key == reserved->key()) return false;
+    for (const auto& [id, other] : clients_.all()) {
+      if (id == client.presence.client || other.is_evicted || !other.reaches.contains(ag)) continue;
+      if (std::ranges::contains(other.reaches.at(ag), key)) return false;
+    }
+  }
+  return !keys.empty();
 }
 
 Result<bool> Fencer::preempt(const Membership& client) {
   const std::scoped_lock lock(clients_.changing_keys);
   if (!can_preempt(client)) return false;
-  for (const auto& [ag, keys] : client.reaches) {
-    for (size_t member = 0; member < keys.size(); ++member) {
-      Reservations& reserved = *ags_.reservations(ag, member);
-      TRY(reserved.reserve());  // Someone may have cleared it.
-      TRY(reserved.preempt(keys[member]));
-    }
+  for (const auto& [ag, reserved, key] : keys_of(client)) {
+    TRY(reserved->reserve());  // Someone may have cleared it.
+    TRY(reserved->preempt(key));
   }
   return true;
 }
@@ -51,20 +55,16 @@ Result<bool> Fencer::fence(const Membership& client) {
   return true;
 }
 
-std::vector<std::pair<Reservations*, uint64_t>> Fencer::own_keys(const Membership& client) const {
-  std::vector<std::pair<Reservations*, uint64_t>> found;
-  for (const auto& [ag, keys] : client.reaches) {
-    for (size_t member = 0; member < keys.size(); ++member) {
-      Reservations* reserved = ags_.is_online(ag) ? ags_.reservations(ag, member) : nullptr;
-      if (reserved != nullptr && !reserved->covers_host() && keys[member] != 0)
-        found.emplace_back(reserved, keys[member]);
-    }
-  }
-  return found;
+std::vector<Fencer::Key> Fencer::own_keys(const Membership& client) const {
+  std::vector<Key> keys = keys_of(client);
+  std::erase_if(keys, [&](const Key& it) {
+    return !ags_.is_online(it.ag) || !it.reserved || it.reserved->covers_host() || it.key == 0;
+  });
+  return keys;
 }
 
 Result<bool> Fencer::dismiss(const Membership& client) const {
-  for (const auto& [reserved, key] : own_keys(client)) TRY(reserved->preempt(key));
+  for (const auto& [ag, reserved, key] : own_keys(client)) TRY(reserved->preempt(key));
   return true;
 }
 

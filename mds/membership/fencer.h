@@ -17,11 +17,17 @@ class Fencer {
   Result<bool> fence(const Membership& client);
   // The keys that no other program has. Even when a client is gone, its last writes may be in the
   // network until `dismiss` has taken these away.
-  [[nodiscard]] std::vector<std::pair<Reservations*, uint64_t>> own_keys(
-      const Membership& client) const;
+  struct Key {
+    AgNumber ag{};
+    std::shared_ptr<Reservations> reserved;  // Null unless this server has reserved that member.
+    uint64_t key = 0;
+  };
+  [[nodiscard]] std::vector<Key> own_keys(const Membership& client) const;
   Result<bool> dismiss(const Membership& client) const;
 
  private:
+  // On the members where its writes could do harm.
+  [[nodiscard]] std::vector<Key> keys_of(const Membership& client) const;
   [[nodiscard]] bool can_preempt(const Membership& client) const;
   Result<bool> preempt(const Membership& client);
 

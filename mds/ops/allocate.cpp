@@ -50,8 +50,15 @@ class Allocation {
 
   Status skip_mapped(Operation& operation, Inode& file, LayoutRange& rest) {
     const auto extents = TRY(Layout(operation.transaction, file).read(rest, kExtentsPerStep));
-    for (const Extent& extent : extents) holes_.erase(extent.range);
-    rest.begin = extents.size() < kExtentsPerStep ? rest.end : extents.back().range.end;
+    const LayoutRange seen = rest.intersect({rest.begin, extents.size() < kExtentsPerStep ? rest.end : extents.back().range.end});
+    if (request_.only_moves()) holes_.erase(seen);
+    const std::vector<AgNumber> kept = call_.ags().kept();
+    for (const Extent& extent : extents) {
+      holes_.erase(extent.range);
+      if (request_.only_moves() && extent.unwritten && !std::ranges::contains(kept, extent.location.ag))
+        holes_.assign(extent.range.intersect(seen));
+    }
+    rest.begin = seen.end;
     return {};
   }
 
@@ -65,13 +72,15 @@ class Allocation {
     TRY(require_metadata_room(operation.transaction));
     const LayoutRange hole = holes_.piece_around(holes_.gap_around({}).end);
     const std::set<AgNumber> reachable = call_.services.clients.reachable_by(call_.client);
-    if (reachable.empty()) return fail(ENOSPC);
-    const size_t index = file.striping.first_ag + Striping::column_of(hole.begin);
-    const AgNumber preferred = *std::next(reachable.begin(), index % reachable.size());
+    std::set<AgNumber> allowed;
+    for (const AgNumber ag : file.striping.allowed(call_.ags().kept())) {
+      if (reachable.contains(ag)) allowed.insert(ag);
+    }
+    if (allowed.empty()) return fail(ENOSPC);
+    const AgNumber preferred = *std::next(allowed.begin(), file.striping.turn_of(hole.begin) % allowed.size());
     Allocator allocator(operation.transaction, call_.ags());
-    const AgExtent space =
-        TRY(allocator.allocate({{preferred, {}}, hole.length()}, hole.length(), reachable));
-    const Extent extent{LayoutRange::of(hole.begin, space.length), space.start, true};
+    const AgExtent space = TRY(allocator.allocate({{{preferred, {}}, hole.length()}, hole.length()}, allowed));
+    const Extent extent{LayoutRange::of(hole.begin, std::min(space.length, hole.length())), space.start, true};
     TRY(Layout(operation.transaction, file).map(extent, allocator));
     TRY(operation.note_writer(file.number()));
     operation.report(file);

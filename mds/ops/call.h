@@ -68,6 +68,8 @@ SANFS_REQUESTS(SANFS_DECLARE)
 
 Status apply_log(Call& call, const wire::Log& log);
 
+wire::AgsChanged describe_ags(const AgTable& ags);
+
 // For a client that has come back, in this order. The leases are suspended meanwhile.
 void reclaim(Call& call, const wire::Reclaim& notice);
 Status take_again(Call& call, const wire::Step& step);

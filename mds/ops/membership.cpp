@@ -68,6 +68,7 @@ void reclaim(Call& call, const wire::Reclaim& notice) {
   call.services.leases.reclaim(call.client, notice);
   client.is_connected = true;
   client.unanswered.clear();
+  call.peer.outbox.notify(describe_ags(call.ags()));
   call.peer.credits = std::min(notice.credits(), 2 * kMostCreditsPerRequest);
   call.store().credits += call.peer.credits;
   // A server that has been running knows the locks better than the client does.
@@ -101,10 +102,18 @@ Status end_replay(Call& call) {
   return {};
 }
 
-Result<wire::ListAgs::Reply> serve(Call& call, const wire::ListAgs& /*request*/) {
+wire::AgsChanged describe_ags(const AgTable& ags) {
+  wire::AgsChanged notice;
+  for (const auto& [number, ag] : ags.all()) to_wire(ag->description(), notice.add_ags());
+  return notice;
+}
+
+Result<wire::ListAgs::Reply> serve(Call& call, const wire::ListAgs& request) {
+  if (call.peer.is_client()) call.peer.outbox.notify(describe_ags(call.ags()));
   wire::ListAgs::Reply reply;
-  for (const AgNumber number : call.ags().online()) {
-    if (const auto ag = call.ags().describe_for_client(number)) to_wire(*ag, reply.add_ags());
+  for (const auto& [number, served] : std::map(call.ags().all())) {
+    if (!served->is_online() || std::ranges::contains(request.known(), raw(number))) continue;
+    if (const auto ag = served->describe_for_client()) to_wire(*ag, reply.add_ags());
   }
   return reply;
 }
@@ -112,16 +121,13 @@ Result<wire::ListAgs::Reply> serve(Call& call, const wire::ListAgs& /*request*/)
 Result<wire::Attach::Reply> serve(Call& call, const wire::Attach& request) {
   Reaches reaches;
   for (const wire::Attach::Reach& reach : request.ags()) {
-    const auto ag = call.ags().all().find(AgNumber{reach.ag()});
-    if (ag == call.ags().all().end() ||
-        std::ssize(ag->second.description.members) != reach.keys_size()) {
+    if (reach.ag() >= kMostAgs || std::cmp_greater(reach.keys_size(), kMostMembers))
       return fail(EINVAL, "there is no such AG as {}", reach.ag());
-    }
-    reaches[ag->first].assign(reach.keys().begin(), reach.keys().end());
+    reaches[AgNumber{reach.ag()}].assign(reach.keys().begin(), reach.keys().end());
   }
   for (const uint64_t id : request.gone()) call.services.evictor.mark_gone(ClientId{id});
   if (!request.gone().empty()) call.services.evictor.sweep();
-  TRY(call.services.clients.attach(call.client, reaches, request.claim_scope()));
+  TRY(call.services.clients.attach(call.client, reaches, {request.claim_scopes().begin(), request.claim_scopes().end()}));
   return wire::Attach::Reply();
 }
 

@@ -9,9 +9,11 @@ Status reserve(Operation& operation, const wire::Reserve& request, wire::Reserve
   const Call& call = operation.call;
   if (request.needed_blocks() == 0) return fail(EINVAL);
   TRY(operation.require_room());
-  const AgExtent extent = TRY(Allocator(operation.transaction, call.ags())
-                                  .allocate(from_wire(request.wanted()), request.needed_blocks(),
-                                            call.services.clients.reachable_by(call.client)));
+  std::set<AgNumber> allowed = call.services.clients.reachable_by(call.client);
+  if (!request.ags().empty())
+    std::erase_if(allowed, [&](AgNumber ag) { return !std::ranges::contains(request.ags(), raw(ag)); });
+  const Allocator::Wish wish{from_wire(request.wanted()), request.needed_blocks(), request.least_blocks()};
+  const AgExtent extent = TRY(Allocator(operation.transaction, call.ags()).allocate(wish, allowed));
   to_wire(extent, reply.mutable_granted());
   return Grants(operation.transaction).add(call.client, extent);
 }
@@ -21,8 +23,10 @@ Status reserve(Operation& operation, const wire::Reserve& request, wire::Reserve
 Status give_back(Operation& operation, const wire::GiveBack& request,
                  wire::GiveBack::Reply& /*reply*/) {
   for (const wire::Space& space : request.spaces()) {
+    Allocator allocator(operation.transaction, operation.call.ags());
+    if (allocator.owned_by(from_wire(space)) != from_wire(space)) return fail(EINVAL);
     TRY(Grants(operation.transaction).remove(operation.call.client, from_wire(space)));
-    TRY(Allocator(operation.transaction, operation.call.ags()).release(from_wire(space)));
+    TRY(allocator.release(from_wire(space)));
   }
   return {};
 }

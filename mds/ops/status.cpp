@@ -29,6 +29,18 @@ void describe_client(const Services& services, Transaction& transaction,
   }
 }
 
+void describe_metadata(const MetadataDevice& device, const MasterSuperblock& master, wire::GetStatus::AgStatus& out) {
+  AgDescription mirror{kMetadataDevice, {}, Joining::kRaid1};
+  for (const MemberDescription& half : device.halves()) {
+    if (half.device == UniqueId()) continue;
+    (*out.mutable_member_problems())[mirror.members.size()] = device.problem_of(mirror.members.size());
+    mirror.members.push_back(half);
+    mirror.members.back().blocks = master.total_blocks;
+  }
+  to_wire(mirror, out.mutable_ag());
+  out.set_total_blocks(master.total_blocks - master.first_node.get().value);
+}
+
 }  // namespace
 
 Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*/) {
@@ -37,7 +49,7 @@ Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*
   const AgListHeader list = TRY(AgList(transaction).header());
   uint64_t free_blocks = list.free_blocks;
   for (const auto& [number, ag] : call.ags().all()) {
-    if (!ag.online()) free_blocks -= TRY(AgList(transaction).entry(number)).free_blocks;
+    if (!ag->is_online()) free_blocks -= TRY(AgList(transaction).entry(number)).free_blocks;
   }
   const uint64_t spare_nodes = TRY(spare_metadata_blocks(transaction));
   wire::GetUsage::Reply reply;
@@ -53,6 +65,7 @@ Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*
 
 Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*request*/) {
   Transaction transaction = TRY(call.store().begin());
+  const MasterSuperblock master = TRY(transaction.master());
   wire::GetStatus::Reply reply;
   reply.set_name(std::string(transaction.geometry().name.get()));
   to_wire(call.store().filesystem(), reply.mutable_filesystem());
@@ -60,11 +73,16 @@ Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*reques
   for (const auto& [number, ag] : call.ags().all()) {
     const AgEntry entry = TRY(AgList(transaction).entry(number));
     wire::GetStatus::AgStatus& status = *reply.add_ags();
-    to_wire(ag.description, status.mutable_ag());
+    to_wire(ag->description(), status.mutable_ag());
     status.set_total_blocks(entry.total_blocks);
     status.set_free_blocks(entry.free_blocks);
-    status.set_problem(ag.problem);
+    status.set_problem(ag->problem());
+    for (const auto& [member, problem] : ag->member_problems()) (*status.mutable_member_problems())[member] = problem;
   }
+  describe_metadata(call.services.filesystem.device(), master, *reply.mutable_metadata());
+  reply.mutable_metadata()->set_free_blocks(TRY(spare_metadata_blocks(transaction)));
+  reply.set_metadata_growth_blocks(master.most_blocks());
+  reply.set_lacks_copies(master.copies == Copies::kLacking || master.copies == Copies::kScrubbing);
   std::map<ClientId, uint64_t> granted;
   TRY(Grants(transaction).for_each([&](ClientId id, AgExtent extent) {
     granted[id] += extent.length;

@@ -1,15 +1,10 @@
 #include "mds/space/ag_list.h"
 
 #include <set>
+#include "common/ag/geometry.h"
 
 namespace sanfs::mds {
 namespace {
-
-uint64_t data_blocks(const AgDescription& ag) {
-  uint64_t blocks = 0;
-  for (const auto& area : data_areas(ag)) blocks += area.length();
-  return blocks;
-}
 
 Failure contradiction(std::string_view what) {
   return fail(EIO, "the AG list contradicts itself: {}; run fsck.sanfs", what);
@@ -18,25 +13,16 @@ Failure contradiction(std::string_view what) {
 }  // namespace
 
 AgDescription description_of(const AgEntry& entry) {
-  AgDescription ag{entry.number};
+  AgDescription ag{entry.number, {}, entry.joining, entry.is_draining != 0};
   std::string_view paths(entry.paths.data(), entry.paths.size());
   for (const MemberEntry& member :
        std::span(entry.members).first(std::min<size_t>(entry.member_count, kMostMembers))) {
     const std::string_view path = paths.substr(0, paths.find('\0'));
     paths.remove_prefix(std::min(path.size() + 1, paths.size()));
-    ag.members.push_back({member.device, member.blocks, member.beat, std::string(path)});
+    ag.members.push_back({member.device, member.blocks, member.beat, std::string(path), false,
+ std::min(member.state.get(), MemberState::kStale), member.epoch});
   }
   return ag;
-}
-
-std::vector<Range<BlockAddress>> data_areas(const AgDescription& ag) {
-  std::vector<Range<BlockAddress>> areas;
-  BlockAddress start;
-  for (const MemberDescription& member : ag.members) {
-    areas.push_back({start + kDeviceHeaderBlocks, start + member.blocks});
-    start = areas.back().end;
-  }
-  return areas;
 }
 
 Result<std::vector<AgEntry>> AgList::entries() {
@@ -49,8 +35,8 @@ Result<std::vector<AgEntry>> AgList::entries() {
     if (!list.used_slots.test(slot)) continue;
     const AgEntry& ag = found.emplace_back(TRY(entry(AgNumber{slot})));
     const AgDescription description = description_of(ag);
-    if (ag.number != AgNumber{slot} || ag.member_count == 0 || ag.member_count > kMostMembers ||
-        ag.total_blocks != data_blocks(description) || ag.free_blocks > ag.total_blocks) {
+    if (ag.number != AgNumber{slot} || !check_joining(ag.joining, ag.member_count) ||
+ ag.total_blocks != Geometry(description).data_blocks() || ag.free_blocks > ag.total_blocks) {
       return contradiction(fmt::format("the entry of AG {} does not add up", slot));
     }
     for (const MemberDescription& member : description.members) {
@@ -69,30 +55,48 @@ Result<std::vector<AgEntry>> AgList::entries() {
 
 Status AgList::add(const AgDescription& ag) {
   AgListHeader& list = *TRY(transaction_.edit<AgListHeader>(header_location()));
-  if (raw(ag.number) >= kMostAgs || list.used_slots.test(raw(ag.number)) || ag.members.empty() ||
-      ag.members.size() > kMostMembers) {
+  if (raw(ag.number) >= kMostAgs || list.used_slots.test(raw(ag.number)) || !check_joining(ag.joining, ag.members.size())) {
     return fail(EINVAL, "AG {} cannot be added", raw(ag.number));
   }
   AgEntry& entry = *transaction_.create<AgEntry>(entry_location(ag.number));
   entry = {.number = ag.number,
            .needs_rebuild = 1,
            .member_count = ag.members.size(),
-           .joining = Joining::kLinear,
-           .total_blocks = data_blocks(ag)};
+           .joining = ag.joining,
+           .total_blocks = Geometry(ag).data_blocks()};
+  list.used_slots.flip(raw(ag.number));
+  list.ag_count += 1;
+  list.total_blocks += entry.total_blocks;
+  return update(ag);
+}
+
+Status AgList::update(const AgDescription& ag) {
+  AgEntry& entry = *TRY(edit(ag.number));
+  entry.is_draining = ag.is_draining ? 1 : 0;
   std::string paths;
   for (size_t index = 0; index < ag.members.size(); ++index) {
     const MemberDescription& member = ag.members[index];
-    entry.members[index] = {member.device, member.blocks, member.beat};
+    entry.members[index] = {member.device, member.blocks, member.beat, member.state, member.epoch};
     paths += member.path + '\0';
   }
   if (paths.size() > entry.paths.size()) {
     return fail(ENAMETOOLONG, "the paths of an AG's devices may take {} bytes in all",
                 entry.paths.size());
   }
+  entry.paths = {};
   std::ranges::copy(paths, entry.paths.begin());
-  list.used_slots.flip(raw(ag.number));
-  list.ag_count += 1;
-  list.total_blocks += entry.total_blocks;
+  return {};
+}
+
+// The entry stays as a mark, so that no repair takes the labels of its devices for a lost AG.
+Status AgList::remove(AgNumber ag) {
+  TRY(set_free_blocks(ag, 0));
+  AgEntry& entry = *TRY(edit(ag));
+  AgListHeader& list = *TRY(transaction_.edit<AgListHeader>(header_location()));
+  list.used_slots.flip(raw(ag));
+  list.ag_count -= 1;
+  list.total_blocks -= entry.total_blocks;
+  entry = {.number = ag};
   return {};
 }
 

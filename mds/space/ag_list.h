@@ -8,9 +8,6 @@ namespace sanfs::mds {
 
 AgDescription description_of(const AgEntry& entry);
 
-// The parts of an AG that can hold files: each member, less its header.
-std::vector<Range<BlockAddress>> data_areas(const AgDescription& ag);
-
 // The list of AGs on the metadata device.
 class AgList {
  public:
@@ -27,6 +24,9 @@ class AgList {
 
   // The new AG has nothing free, and awaits a rebuild.
   Status add(const AgDescription& ag);
+  // Stores the members and their states, and whether it is being drained.
+  Status update(const AgDescription& ag);
+  Status remove(AgNumber ag);
 
   Status set_free_blocks(AgNumber ag, uint64_t blocks);
 

@@ -4,28 +4,18 @@
 // Frees then pass it by. When it is back, its trees are rebuilt from what files and grants own.
 #pragma once
 
-#include "common/ag/device_finder.h"
-#include "common/ag/heartbeat.h"
 #include "mds/space/ag_list.h"
+#include "mds/space/served_ag.h"
+#include <list>
 
 namespace sanfs::mds {
 
 class AgTable {
  public:
-  struct Ag {
-    AgDescription description;
-    std::unique_ptr<LinearDevice> device;  // Null if it was not found.
-    std::vector<std::unique_ptr<Heartbeat>> heartbeats;
-    std::string problem;  // Empty if the AG is online.
-
-    [[nodiscard]] bool online() const { return problem.empty(); }
-  };
-
   // Lists the extents on an AG that are in use.
   using FindUsed = absl::FunctionRef<Result<std::vector<AgExtent>>(AgNumber)>;
 
-  AgTable(World& world, Store& store, Owner owner)
-      : world_(world), store_(store), owner_(std::move(owner)) {}
+  AgTable(World& world, Store& store, Owner owner);
   AgTable(const AgTable&) = delete;
   AgTable& operator=(const AgTable&) = delete;
   ~AgTable();
@@ -43,30 +33,42 @@ class AgTable {
   // Ends the heartbeats.
   Status stop();
 
-  [[nodiscard]] const std::map<AgNumber, Ag>& all() const { return ags_; }
+  // Nothing may lie on it.
+  Status remove(AgNumber number);
+  // Writes the metadata mirror's generation to every member that answers.
+  void witness(uint64_t generation);
+
+  // An AG outlives its removal, so it may be held across a wait.
+  [[nodiscard]] const std::map<AgNumber, ServedAg*>& all() const { return ags_; }
+  [[nodiscard]] Result<ServedAg*> find(AgNumber number) const;
   [[nodiscard]] std::vector<AgNumber> online() const;
   [[nodiscard]] bool is_online(AgNumber number) const;
+  // Those that are not being drained.
+  [[nodiscard]] std::vector<AgNumber> kept() const;
+  // The members that are open.
   [[nodiscard]] std::vector<const BlockDevice*> devices() const;
 
-  // With the paths in use here and a fresh beat on each member, for a client to find them by.
-  Result<AgDescription> describe_for_client(AgNumber number);
-
-  // Null unless this server has reserved that member.
-  [[nodiscard]] Reservations* reservations(AgNumber number, size_t member) const;
+  // Called when an AG or a member has come, gone or changed its state.
+  std::function<void()> on_change;
+  // If files may have replicas, they must not wait long for an AG that is silent.
+  bool gives_up_on_silence = false;
 
  private:
-  Status find(Ag& ag, DeviceFinder& finder);
-  Status take(Ag& ag);
-  Status bring_online(Ag& ag, FindUsed find_used);
-  Status rebuild(const Ag& ag, std::vector<AgExtent> used);
-  Status record_beats(Ag& ag, Result<uint64_t> (Heartbeat::*beat)());
+  Status bring_online(ServedAg& ag, FindUsed find_used);
+  Status rebuild(const ServedAg& ag, std::vector<AgExtent> used);
   Status take_offline(AgNumber number, const Error& why);
+  Status on_store_failure(AgNumber number, const Error& why);
+  void look_for_silence();
 
   World& world_;
   Store& store_;
-  Owner owner_;
-  std::map<AgNumber, Ag> ags_;
+  ServedAg::Context context_;
+  std::map<AgNumber, ServedAg*> ags_;
   std::set<AgNumber> reserved_numbers_;
+  std::map<AgNumber, size_t> silent_looks_;
+  Instant looked_at_;
+  std::list<ServedAg> ever_served_;
+  Chore watch_;
 };
 
 }  // namespace sanfs::mds

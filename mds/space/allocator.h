@@ -9,16 +9,23 @@ class Allocator {
  public:
   Allocator(Transaction& transaction, const AgTable& ags) : transaction_(transaction), ags_(ags) {}
 
-  // One extent on one of the `reachable` AGs. Best is `wanted` itself, then as much elsewhere on
-  // its AG, then on another. If no AG has such a run it is shorter, and the caller asks again. Only
-  // `needed_blocks` of the length are certain to be used.
-  Result<AgExtent> allocate(AgExtent wanted, uint64_t needed_blocks,
-                            const std::set<AgNumber>& reachable);
+  struct Wish {
+    AgExtent wanted;
+    uint64_t needed_blocks = 0;  // Only these are certain to be used.
+    uint64_t least_blocks = 1;
+  };
 
+  // Whole rows on one of the `allowed` AGs. Best is what is wanted itself, then as much elsewhere on
+  // its AG, then on another. If no AG has such a run it is shorter, and the caller asks again.
+  Result<AgExtent> allocate(Wish wish, const std::set<AgNumber>& allowed);
+  // Frees the rows that it owns.
   Status release(AgExtent extent);
+  [[nodiscard]] AgExtent owned_by(AgExtent extent) const;
 
  private:
-  Result<AgExtent> choose(AgExtent wanted, uint64_t needed_blocks, std::span<const AgNumber> ags);
+  Result<AgExtent> take_from(AgNumber ag, const Wish& wish, uint64_t enough_blocks);
+  [[nodiscard]] const Geometry& geometry_of(AgNumber ag) const { return ags_.all().at(ag)->geometry(); }
+  Status change_trees(AgNumber ag, absl::FunctionRef<Status()> change);
   Status update_count(AgNumber ag);
 
   Transaction& transaction_;

@@ -22,11 +22,11 @@ Status give_back_node(Transaction& transaction, Location node) {
 NodeSource FreeList::node_source() { return {take_node, give_back_node}; }
 
 Result<AgState> FreeList::state() {
-  return TRY(transaction_.read<MemberSuperblock>({ag_, kSuperblockAddress})).state;
+  return transaction_.read<AgState>({ag_, kAgSuperblockAddress});
 }
 
 Result<AgState*> FreeList::edit_state() {
-  return &TRY(transaction_.edit<MemberSuperblock>({ag_, kSuperblockAddress}))->state;
+  return transaction_.edit<AgState>({ag_, kAgSuperblockAddress});
 }
 
 Result<std::vector<FreeListEntry>> FreeList::entries() {
@@ -34,7 +34,7 @@ Result<std::vector<FreeListEntry>> FreeList::entries() {
   const auto block = TRY(transaction_.read<FreeListBlock>({ag_, ag.free_list}));
   if (ag.free_list_count > kSlots ||
       (ag.free_list_first + ag.free_list_count) % kSlots != ag.free_list_last) {
-    return damaged({ag_, kSuperblockAddress}, "its free list contradicts itself");
+    return damaged({ag_, kAgSuperblockAddress}, "its free list contradicts itself");
   }
   std::vector<FreeListEntry> found(ag.free_list_count);
   for (size_t index = 0; index < found.size(); ++index) {

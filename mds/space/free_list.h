@@ -9,8 +9,9 @@ namespace sanfs::mds {
 
 class FreeList {
  public:
-  // A new list holds these blocks, which lie in the first member's header and never hold data.
+  // A new list holds these blocks, which lie in the members' headers and never hold data.
   static constexpr auto kHomeBlocks = Range<BlockAddress>::of(kByLengthRootAddress + 1, 48);
+  static_assert(kHomeBlocks.end == kAgSuperblockAddress);
 
   FreeList(Transaction& transaction, AgNumber ag) : transaction_(transaction), ag_(ag) {}
 

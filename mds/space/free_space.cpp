@@ -31,9 +31,8 @@ Tree<ByLengthKey> FreeSpace::by_length() {
 }
 
 Status FreeSpace::format(size_t node_bytes) {
-  AgState& state = *TRY(free_list_.edit_state());
-  state = {.allocation_unit_blocks = 1,
-           .free_list = kFreeListAddress,
+  AgState& state = *transaction_.create<AgState>({ag_, kAgSuperblockAddress});
+  state = {           .free_list = kFreeListAddress,
            .by_start_root = kByStartRootAddress,
            .by_length_root = kByLengthRootAddress,
            .node_count = kRootCount};
@@ -46,9 +45,18 @@ Status FreeSpace::format(size_t node_bytes) {
   return {};
 }
 
-Result<uint64_t> FreeSpace::free_blocks() {
+Result<uint64_t> FreeSpace::free_rows() {
   const AgState state = TRY(free_list_.state());
-  return state.free_blocks + state.free_list_count + state.node_count - kUsualSpare - kRootCount;
+  return state.free_rows + state.free_list_count + state.node_count - kUsualSpare - kRootCount;
+}
+
+Status FreeSpace::rewrite() {
+  std::vector<Location> nodes;
+  TRY(by_start().check([&](Location node) { nodes.push_back(node); }));
+  TRY(by_length().check([&](Location node) { nodes.push_back(node); }));
+  for (const Location node : nodes) TRY(transaction_.rewrite(node, NodeHeader::kMagic));
+  TRY(transaction_.rewrite({ag_, kFreeListAddress}, FreeListBlock::kMagic));
+  return transaction_.rewrite({ag_, kAgSuperblockAddress}, AgState::kMagic);
 }
 
 Result<Blocks> FreeSpace::take_at(BlockAddress start, uint64_t length) {
@@ -97,13 +105,13 @@ Status FreeSpace::merge_in(Blocks blocks) {
 }
 
 Status FreeSpace::add(Blocks extent) {
-  TRY(free_list_.edit_state())->free_blocks += extent.length();
+  TRY(free_list_.edit_state())->free_rows += extent.length();
   TRY(by_start().put({extent.begin, extent.length()}));
   return by_length().put({extent.length(), extent.begin});
 }
 
 Status FreeSpace::remove(Blocks extent) {
-  TRY(free_list_.edit_state())->free_blocks -= extent.length();
+  TRY(free_list_.edit_state())->free_rows -= extent.length();
   TRY(by_start().erase({extent.begin, extent.length()}));
   return by_length().erase({extent.length(), extent.begin});
 }

@@ -1,5 +1,6 @@
 // The free extents of one AG, in two trees that always hold the same set: by start, to merge
-// neighbours and continue files, and by length, to find the best fit.
+// neighbours and continue files, and by length, to find the best fit. Here a block is a row, however many blocks
+// of data that has.
 #pragma once
 
 #include "mds/space/free_list.h"
@@ -28,7 +29,9 @@ class FreeSpace {
   Status release(Blocks blocks);
 
   // What is not handed out. Counts what the trees have borrowed for nodes, as they give it back.
-  Result<uint64_t> free_blocks();
+  Result<uint64_t> free_rows();
+  // Has the next checkpoint write all of its own blocks.
+  Status rewrite();
 
   Tree<ByStartKey> by_start();
   Tree<ByLengthKey> by_length();

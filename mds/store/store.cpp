@@ -37,6 +37,12 @@ Result<std::unique_ptr<Store>> Store::open(Loop& loop, BlockDevice& device, cons
   std::unique_ptr<Store> store(
       new Store(loop, device, label.filesystem, geometry, access, cache_pages));
   TRY(store->journal_.recover([&](Bytes records) { return store->replay(records); }));
+  // A crash may have come between its growth and the next checkpoint.
+  if (const PagePointer page = store->cache_.find(label.at(kSuperblockAddress)); page && is_sealed(page->bytes)) {
+    MasterSuperblock grown = geometry;
+    grown.total_blocks = body_of<MasterSuperblock>(page->bytes).total_blocks;
+    if (grown.total_blocks <= std::min(device.block_count(), grown.most_blocks())) store->geometry_ = grown;
+  }
   return store;
 }
 
@@ -67,7 +73,14 @@ void Store::detach(AgNumber ag) {
   unreplayed_.erase(ag);
   unflushed_.erase(ag);
   failed_ags_.erase(ag);
+  unreadable_ags_.erase(ag);
   cache_.erase_all_of(ag);
+}
+
+bool Store::forgive(AgNumber ag) {
+  if (unreadable_ags_.contains(ag)) return false;
+  failed_ags_.erase(ag);
+  return true;
 }
 
 bool Store::drop_unsound_pages() {
@@ -127,7 +140,7 @@ void Store::start_checkpoints(AgFailureHandler on_ag_failure) {
 Status Store::checkpoint() {
   Status status = try_checkpoint();
   while (!status && health() && on_ag_failure_) {
-    if (!failed_ags_.empty()) {
+    if (const std::scoped_lock lock(handling_failure_); !failed_ags_.empty()) {
       const auto [ag, error] = *failed_ags_.begin();
       TRY(note_failure(kMetadataDevice, on_ag_failure_(ag, error)));
     }
@@ -196,6 +209,7 @@ void Store::abandon(const Error& why) {
 void Store::note_bad_page(AgNumber ag, const Error& why) {
   if (ag == kMetadataDevice || !on_ag_failure_ || !devices_.contains(ag)) return;
   failed_ags_.emplace(ag, why);
+  unreadable_ags_.insert(ag);
   checkpointer_.schedule();
 }
 

@@ -21,7 +21,7 @@ class Store {
  public:
   static constexpr size_t kDefaultCachePages = 256 * kMiB / kBlockBytes;
 
-  // Must mark the AG for a rebuild, in an urgent transaction, and detach it.
+  // Must mark the AG for a rebuild, in an urgent transaction, and detach it; or else `forgive` it.
   using AgFailureHandler = std::move_only_function<Status(AgNumber, const Error&)>;
 
   // An urgent transaction is one that a checkpoint waits for, and so cannot wait for one.
@@ -33,7 +33,7 @@ class Store {
 
   [[nodiscard]] const UniqueId& filesystem() const { return filesystem_; }
 
-  // The superblock as it was found. Its addresses and keys never change, but its counts do.
+  // The superblock as it was found. Its addresses and keys never change, but its size and counts do.
   [[nodiscard]] const MasterSuperblock& geometry() const { return geometry_; }
   [[nodiscard]] const Journal& journal() const { return journal_; }
   [[nodiscard]] const PageCache& cache() const { return cache_; }
@@ -44,6 +44,9 @@ class Store {
 
   // Forgets the AG and all that was still to be written to it.
   void detach(AgNumber ag);
+  // The AG has dealt with its failure, so that its pages can be written again.
+  // False if one of its pages could not be read.
+  bool forgive(AgNumber ag);
   // Forgets what the journal holds for AGs that are not attached.
   void drop_unreplayed() { unreplayed_.clear(); }
   // For a repair. Where the journal's changes have not fitted a page, the device's version is used:
@@ -101,6 +104,8 @@ class Store {
   Mutex checkpointing_;
   std::set<AgNumber> unflushed_;
   std::map<AgNumber, Error> failed_ags_;
+  std::set<AgNumber> unreadable_ags_;
+  Mutex handling_failure_;
   AgFailureHandler on_ag_failure_;
   Condition relieved_;
   Chore checkpointer_;

@@ -47,6 +47,13 @@ MutableBytes Transaction::edit(const PagePointer& page) {
   return page->bytes;
 }
 
+Status Transaction::rewrite(Location location, Magic magic) {
+  const PagePointer page = TRY(store_->load(location));
+  TRY(verify_block(page->bytes, magic, store_->filesystem(), location));
+  store_->cache_.mark_dirty(page);
+  return {};
+}
+
 Status Transaction::commit() {
   ByteVector records;
   for (const Edit& edit : edits_) {

@@ -23,6 +23,9 @@ class Transaction {
   [[nodiscard]] Sequence checkpointed() const { return store_->journal_.tail().sequence; }
   Status wait_for_checkpoint() { return store_->try_checkpoint(); }
 
+  // Then it is about to go offline.
+  [[nodiscard]] bool is_unreadable(AgNumber ag) const { return store_->unreadable_ags_.contains(ag); }
+
   Result<PagePointer> fetch(Location location, Magic magic, Validator validate = nullptr);
 
   // A page of zeros under a new header, whatever the block held.
@@ -30,6 +33,9 @@ class Transaction {
 
   // Call before changing a page.
   MutableBytes edit(const PagePointer& page);
+
+  // Has the next checkpoint write the page, though it has not changed.
+  Status rewrite(Location location, Magic magic);
 
   template <BlockBody T>
   Result<T> read(Location location) {

@@ -73,6 +73,15 @@ Result<std::vector<Inode>> DirectoryTree::made_after(InodeNumber number, InodeNu
   return found;
 }
 
+Result<std::vector<InodeNumber>> DirectoryTree::numbers_from(InodeNumber first, size_t count) {
+  std::vector<InodeNumber> found;
+  for (Cursor cursor = TRY(index_.at_least({first})); cursor.valid() && found.size() < count;) {
+    found.push_back(cursor.key<InodeKey>().inode);
+    TRY(cursor.next());
+  }
+  return found;
+}
+
 Result<std::optional<Entry>> DirectoryTree::find(InodeNumber directory, std::string_view name) {
   const EntryPlace first = first_place(directory, name);
   Cursor cursor = TRY(entries_.at_least({first}));

@@ -60,6 +60,8 @@ class DirectoryTree {
   // Of the `count` inodes that follow `number`, those whose one name is in `directory`.
   Result<std::vector<Inode>> made_after(InodeNumber number, InodeNumber directory, size_t count);
 
+  // The numbers of the first `count` inodes from that one on.
+  Result<std::vector<InodeNumber>> numbers_from(InodeNumber first, size_t count);
   // From the root, for people. An inode with several names or none has only its number.
   std::string path_of(InodeNumber number);
 

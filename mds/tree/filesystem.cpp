@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "mds/space/grants.h"
 #include "mds/tree/unfinished.h"
+#include "mds/space/ag_list.h"
 
 namespace sanfs::mds {
 namespace {
@@ -40,32 +41,44 @@ Result<std::vector<AgExtent>> find_used_extents(Transaction& transaction, AgNumb
 
 }  // namespace
 
-Result<Label> read_metadata_label(BlockDevice& device, Access access) {
-  const auto label = TRY(read_label(device));
-  if (!label) {
-    return fail(EINVAL, "{} is not a sanfs metadata device; mkmds makes one", device.name());
+Result<uint64_t> witnessed_generation(World& world, MetadataDevice& device) {
+  const Label& label = device.label();
+  const auto store = TRY(Store::open(world.loop, device, label, Access::kRead, Store::kDefaultCachePages));
+  const auto entries = TRY(transact(*store, [](Transaction& step) { return AgList(step).entries(); }));
+  DeviceFinder finder(world, label.filesystem, DeviceFinder::Role::kChecker);
+  std::optional<uint64_t> latest;
+  for (const AgEntry& entry : entries) {
+    for (const MemberDescription& member : description_of(entry).members) {
+      const auto found = finder.open_member(entry.number, member);
+      const auto owner = found ? read_owner(**found, {label.filesystem, entry.number}) : fail(ENODEV);
+      if (owner) latest = std::max(latest.value_or(0), owner->generation.get());
+    }
   }
-  if (label->ag != kMetadataDevice) {
-    return fail(EINVAL, "{} is a member of AG {}, not a metadata device", device.name(),
-                raw(label->ag));
-  }
-  TRY(check_format(*label, device, access));
-  return *label;
+  if (latest || entries.empty()) return latest.value_or(0);
+  return fail(ENODEV, "neither the other half of {} nor any AG is in sight", device.name());
+}
+
+Status require_current(World& world, MetadataDevice& device) {
+  if (!device.may_be_outdated() || TRY(witnessed_generation(world, device)) <= device.generation()) return {};
+  return fail(ESTALE, "{} is stale, since its mirror went on without it; bring that back: {}", device.name(),
+              device.problem_of(1));
 }
 
 Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
                                                      std::unique_ptr<BlockDevice> device,
                                                      const Options& options) {
-  const Label label = TRY(read_metadata_label(*device, Access::kWrite));
   Owner owner = options.owner;
   if (owner.fence) owner.fence = once_for_each_host(std::move(owner.fence));
   std::unique_ptr<Filesystem> self(new Filesystem);
-  self->device_ = std::move(device);
-  self->heartbeat_ = TRY(Heartbeat::start(world, *self->device_, label, owner));
-  self->store_ =
-      TRY(Store::open(world.loop, *self->device_, label, Access::kWrite, options.cache_pages));
+  self->device_ = TRY(MetadataDevice::open(world, std::move(device), Access::kWrite));
+  MetadataDevice& metadata = *self->device_;
+  TRY(metadata.take(owner));
+  TRY(require_current(world, metadata));
+  TRY(metadata.reconcile_journal());
+  self->store_ = TRY(Store::open(world.loop, metadata, metadata.label(), Access::kWrite, options.cache_pages));
   self->ags_ = std::make_unique<AgTable>(world, *self->store_, owner);
-  self->heartbeat_->on_beat([&store = *self->store_](const Status& beat) {
+  metadata.set_witness(std::bind_front(&AgTable::witness, self->ags_.get()));
+  metadata.on_beat([&store = *self->store_](const Status& beat) {
     if (!beat) store.abandon(beat.error());
   });
   TRY(self->recover());
@@ -74,8 +87,9 @@ Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
 
 // A checkpoint may be writing to the AGs' devices, and a beat may be about to end.
 Filesystem::~Filesystem() {
-  if (heartbeat_) heartbeat_->on_beat(nullptr);
+  if (device_) device_->on_beat(nullptr);
   if (store_) store_->stop_checkpoints();
+  if (device_) device_->set_witness(nullptr);
 }
 
 Status Filesystem::recover() {
@@ -90,11 +104,33 @@ Status Filesystem::recover() {
   TRY(ags_->load([&](AgNumber ag) {
     return transact(*store_, [&](Transaction& scan) { return find_used_extents(scan, ag); });
   }));
+  ags_->gives_up_on_silence = master.copies != Copies::kNeverAsked;
+  if (device_->generation() > 0) ags_->witness(device_->generation());
   const auto unfinished = TRY(
       transact(*store_, [](Transaction& transaction) { return Unfinished(transaction).all(); }));
   for (const InodeNumber number : unfinished) finish_trimming(number);
   TRY(set_state(MountState::kMounted));
   return store_->sync();
+}
+
+Result<std::pair<uint64_t, uint64_t>> Filesystem::grow() {
+  TRY(device_->measure());
+  MasterSuperblock grown;
+  const uint64_t before = TRY(transact(*store_, [&](Transaction& transaction) -> Result<uint64_t> {
+    MasterSuperblock& master = *TRY(transaction.edit_master());
+    const uint64_t blocks = master.total_blocks;
+    master.total_blocks = std::max(blocks, std::min(device_->block_count(), master.most_blocks()));
+    master.free_blocks += master.total_blocks - blocks;
+    // The last block of the bitmap may have been passed as full.
+    master.bitmap_cursor -= master.bitmap_cursor > 0 ? 1 : 0;
+    grown = master;
+    return blocks;
+  }));
+  TRY(store_->checkpoint());
+  grown.state = MountState::kClean;
+  TRY(write_body(*device_, store_->filesystem(), device_->label().at(kSuperblockCopyAddress), grown));
+  TRY(device_->flush());
+  return std::pair(before, grown.total_blocks.get());
 }
 
 Result<InodeNumber> Filesystem::take_numbers(uint64_t count) {
@@ -148,8 +184,7 @@ Status Filesystem::close() {
   TRY(ags_->stop());
   TRY(set_state(MountState::kClean));
   TRY(store_->checkpoint());
-  TRY(heartbeat_->stop());
-  return {};
+  return device_->stop();
 }
 
 }  // namespace sanfs::mds

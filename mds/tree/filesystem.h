@@ -1,11 +1,14 @@
 #pragma once
 
 #include "mds/space/ag_table.h"
+#include "mds/store/metadata_device.h"
 
 namespace sanfs::mds {
 
-// Fails, saying what the device is instead, unless it is a metadata device that can be used so.
-Result<Label> read_metadata_label(BlockDevice& device, Access access);
+// The latest generation of the metadata mirror that the AGs know of.
+Result<uint64_t> witnessed_generation(World& world, MetadataDevice& device);
+// ESTALE if this is a half that the other has left behind.
+Status require_current(World& world, MetadataDevice& device);
 
 // A filesystem that this program owns and has recovered: its store and its AGs.
 class Filesystem {
@@ -21,7 +24,10 @@ class Filesystem {
 
   Store& store() { return *store_; }
   AgTable& ags() { return *ags_; }
-  Heartbeat& heartbeat() { return *heartbeat_; }
+  MetadataDevice& device() { return *device_; }
+
+  // Takes in what the metadata device has gained. Returns its blocks before and after.
+  Result<std::pair<uint64_t, uint64_t>> grow();
 
   // Returns the first. They come from a range whose end is durable, so no crash repeats one.
   Result<InodeNumber> take_numbers(uint64_t count);
@@ -41,8 +47,7 @@ class Filesystem {
   Status recover();
   Status set_state(MountState state);
 
-  std::unique_ptr<BlockDevice> device_;
-  std::unique_ptr<Heartbeat> heartbeat_;
+  std::unique_ptr<MetadataDevice> device_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgTable> ags_;
   std::set<InodeNumber> untrimmed_;

@@ -9,6 +9,9 @@ namespace {
 constexpr uint64_t kSmallestJournalBlocks = 4 * kMiB / kBlockBytes;
 constexpr uint64_t kLargestJournalBlocks = 128 * kMiB / kBlockBytes;
 constexpr uint64_t kJournalShare = 16;
+// The bitmap has room for a device this many times as large, within reason.
+constexpr uint64_t kGrowthFactor = 256;
+constexpr uint64_t kMostGrowthBlocks = uint64_t{16} * 1024 * kGiB / kBlockBytes;
 
 MasterSuperblock lay_out(uint64_t total_blocks, const FormatOptions& options, Random& random) {
   MasterSuperblock master{.name = decltype(master.name)(options.name),
@@ -22,7 +25,8 @@ MasterSuperblock lay_out(uint64_t total_blocks, const FormatOptions& options, Ra
   const auto region = [&](uint64_t blocks) { return std::exchange(next, next + blocks); };
   master.journal_blocks =
       std::clamp(total_blocks / kJournalShare, kSmallestJournalBlocks, kLargestJournalBlocks);
-  master.bitmap = region(divide_up(total_blocks, BitmapBlock::kBits));
+  const uint64_t most_blocks = std::max(total_blocks, std::min(total_blocks * kGrowthFactor, kMostGrowthBlocks));
+  master.bitmap = region(divide_up(most_blocks, BitmapBlock::kBits));
   master.journal = region(master.journal_blocks);
   master.ag_list = region(1 + kMostAgs);
   master.tree_roots = region(kTreeRootSlots);
@@ -46,18 +50,34 @@ Status plant_trees(Transaction& transaction, const FormatOptions& options, Times
   return DirectoryTree(transaction).create_hidden(root);
 }
 
+Status format_half(Loop& loop, BlockDevice& device, const FormatOptions& options,
+                   const MasterSuperblock& master, const MirrorBlock& mirror, Timestamp now) {
+  const Label label{options.filesystem, kMetadataDevice};
+  TRY(Journal(loop, device, label.filesystem, master).format());
+  TRY(write_mirror(device, label, mirror));
+  TRY(write_superblocks(device, label.filesystem, label.ag, master));
+  const auto store = TRY(Store::open(loop, device, label, Access::kWrite, Store::kDefaultCachePages));
+  TRY(transact(*store, [&](Transaction& transaction) { return plant_trees(transaction, options, now); }));
+  return store->checkpoint();
+}
+
 }  // namespace
 
-Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options) {
-  const MasterSuperblock master = lay_out(device.block_count(), options, world.random);
-  TRY(Journal(world.loop, device, options.filesystem, master).format());
-  TRY(write_superblocks(device, options.filesystem, kMetadataDevice, master));
-  const auto store = TRY(Store::open(world.loop, device, {options.filesystem, kMetadataDevice},
-                                     Access::kWrite, Store::kDefaultCachePages));
-  TRY(transact(*store, [&](Transaction& transaction) {
-    return plant_trees(transaction, options, world.loop.wall_time());
-  }));
-  return store->checkpoint();
+// The same steps leave the same bytes on each half.
+Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options, BlockDevice* mirror) {
+  using Path = decltype(MirrorBlock::peer_path);
+  const uint64_t blocks = std::min(device.block_count(), (mirror != nullptr ? *mirror : device).block_count());
+  const MasterSuperblock master = lay_out(blocks, options, world.random);
+  const Timestamp now = world.loop.wall_time();
+  MirrorBlock first{.device = world.random.next<UniqueId>(), .peer_is_stale = 1};
+  if (mirror != nullptr) {
+    if (std::max(device.name().size(), mirror->name().size()) > MirrorBlock::kLongestPath)
+      return fail(ENAMETOOLONG, "the path of each half of a mirror may take {} bytes", MirrorBlock::kLongestPath);
+    first = {.device = first.device, .peer = world.random.next<UniqueId>(), .peer_path = Path(mirror->name())};
+    const MirrorBlock second{.device = first.peer, .peer = first.device, .peer_path = Path(device.name())};
+    TRY(format_half(world.loop, *mirror, options, master, second, now));
+  }
+  return format_half(world.loop, device, options, master, first, now);
 }
 
 }  // namespace sanfs::mds

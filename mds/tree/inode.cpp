@@ -9,11 +9,23 @@ constexpr uint64_t kInverse = 0xf1de83e19937733d;
 static_assert(kMultiplier * kInverse == 1);
 
 StripingRecord to_record(const Striping& striping) {
-  return {striping.unit_blocks, striping.columns, striping.first_ag};
+  return {striping.unit_blocks, striping.columns, striping.first_ag,
+          static_cast<uint8_t>(striping.replicas), static_cast<uint8_t>(striping.ags.size())};
 }
 
-Striping from_record(const StripingRecord& record) {
-  return {record.unit_blocks, record.columns, record.first_ag};
+void append_ags(ByteVector& value, const Striping& striping) {
+  for (const AgNumber ag : striping.ags) append(value, packed_bytes(Big<uint16_t>(raw(ag))));
+}
+
+// Takes its AGs off the front of `rest`. False if they are not there.
+bool decode_striping(const StripingRecord& record, Bytes& rest, Striping& striping) {
+  striping = {record.unit_blocks, record.columns, record.first_ag, record.replicas};
+  while (striping.ags.size() < record.ag_count) {
+    const auto* ag = consume<Big<uint16_t>>(rest);
+    if (ag == nullptr) return false;
+    striping.ags.push_back(AgNumber{ag->get()});
+  }
+  return true;
 }
 
 AttributesRecord to_record(const Attributes& attributes) {
@@ -44,17 +56,18 @@ Attributes from_record(uint32_t mode, const AttributesRecord& record) {
 }
 
 Status decode_directory(const Cursor& cursor, Inode& inode) {
-  const auto record = TRY(cursor.value_as<DirectoryRecord>());
-  inode.striping = from_record(record.striping);
-  inode.entry_count = record.entry_count;
+  Bytes rest = cursor.value();
+  const auto* record = consume<DirectoryRecord>(rest);
+  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping) || !rest.empty())
+    return cursor.bad_record();
+  inode.entry_count = record->entry_count;
   return {};
 }
 
 Status decode_file(const Cursor& cursor, Inode& inode) {
   Bytes rest = cursor.value();
   const auto* record = consume<FileRecord>(rest);
-  if (record == nullptr) return cursor.bad_record();
-  inode.striping = from_record(record->striping);
+  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping)) return cursor.bad_record();
   inode.form = record->form;
   const bool known = inode.form == FileForm::kExtents || inode.form == FileForm::kSpilledExtents;
   if (!known || !inode.striping.valid()) return cursor.bad_record();
@@ -99,10 +112,12 @@ ByteVector encode_body(const Inode& inode) {
   ByteVector value;
   if (inode.attributes.is_directory()) {
     append(value, packed_bytes(DirectoryRecord{to_record(inode.striping), inode.entry_count}));
+    append_ags(value, inode.striping);
     return value;
   }
   append(value, packed_bytes(FileRecord{to_record(inode.striping), inode.form,
                                         static_cast<uint8_t>(inode.extents.size())}));
+  append_ags(value, inode.striping);
   for (const Extent& extent : inode.extents) append(value, packed_bytes(to_record(extent)));
   append(value, text_bytes(inode.head));
   return value;

@@ -49,6 +49,12 @@ Status Layout::for_each(absl::FunctionRef<void(const Extent&)> visit) {
   }
 }
 
+Status Layout::clear_all_copies(LayoutRange range, Allocator& allocator) {
+  for (uint32_t replica = 0; replica < inode_.striping.replicas; ++replica)
+    TRY(release(inode_.striping.in_replica(range, replica), kAllExtents, allocator));
+  return {};
+}
+
 Status Layout::map(Extent extent, Allocator& allocator) {
   TRY(release(extent.range, kAllExtents, allocator));
   return insert(extent);
@@ -72,7 +78,7 @@ void Layout::set_head(std::string bytes) {
 }
 
 Status Layout::insert(Extent extent) {
-  if (extent.range.begin == LayoutBlock() && !extent.unwritten) set_head({});
+  if (inode_.striping.offset_of(extent.range.begin) == FileOffset() && !extent.unwritten) set_head({});
   const LayoutRange around{LayoutBlock(std::max<uint64_t>(extent.range.begin.value, 1) - 1),
                            extent.range.end + 1};
   for (const Extent& neighbour : TRY(read(around, 2))) {
@@ -88,13 +94,13 @@ Status Layout::insert(Extent extent) {
   return put(extent);
 }
 
-Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget) {
+Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget, uint64_t granule_blocks) {
   if (std::string head = inode_.head; bytes.begin.value < head.size()) {
     std::fill_n(&head[bytes.begin.value], std::min(bytes.length(), head.size() - bytes.begin.value),
                 '\0');
     set_head(std::move(head));
   }
-  for (const LayoutRange part : inode_.striping.parts(bytes_of(blocks_within(bytes)))) {
+  for (const LayoutRange part : inode_.striping.parts(bytes_of(blocks_within(bytes).narrowed(granule_blocks)))) {
     if (inode_.attributes.blocks == 0) break;
     budget -= TRY(release(part, budget, allocator));
     if (budget == 0) return false;
@@ -119,6 +125,15 @@ Result<std::vector<Extent>> Layout::unmap(LayoutRange range, size_t limit) {
 Result<size_t> Layout::release(LayoutRange range, size_t limit, Allocator& allocator) {
   const auto extents = TRY(unmap(range, limit));
   for (const Extent& extent : extents) TRY(allocator.release(extent.space()));
+  if (extents.empty() || extents.back().unwritten) return extents.size();
+  // What is left of a row would be left in free space.
+  const Extent& last = extents.back();
+  const AgExtent behind{last.location + last.range.length(), 1};
+  if (last.range.end == range.end && allocator.owned_by(behind).length == 0) {
+    for (const Extent& next : TRY(read(LayoutRange::of(range.end, 1), 1))) {
+      if (continues(last, next)) return fail(EINVAL, "{} is in the middle of a row", describe(behind.start));
+    }
+  }
   return extents.size();
 }
 

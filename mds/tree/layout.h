@@ -18,6 +18,8 @@ class Layout {
 
   Status for_each(absl::FunctionRef<void(const Extent&)> visit);
 
+  // Frees those blocks of the file in every replica.
+  Status clear_all_copies(LayoutRange range, Allocator& allocator);
   // Frees whatever `extent` replaces.
   Status map(Extent extent, Allocator& allocator);
 
@@ -27,9 +29,9 @@ class Layout {
   // The head counts as a block, since programs take a file that has none for one long hole.
   void set_head(std::string bytes);
 
-  // Frees the blocks that lie wholly within `bytes`, counting each extent against `budget`, and
+  // Frees the granules that lie wholly within `bytes`, counting each extent against `budget`, and
   // zeroes that part of the head. True when none is left.
-  Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget);
+  Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget, uint64_t granule_blocks = 1);
 
  private:
   // These return what they took out.
@@ -39,7 +41,7 @@ class Layout {
   Status insert(Extent extent);
   Status put(const Extent& extent);
   Status erase(const Extent& extent);
-  [[nodiscard]] ExtentKey key_of(LayoutBlock start) const { return {inode_.number(), 0, start}; }
+  [[nodiscard]] ExtentKey key_of(LayoutBlock start) const { return {inode_.number(), start}; }
 
   Inode& inode_;
   Tree<ExtentKey> tree_;

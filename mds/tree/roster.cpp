@@ -1,4 +1,5 @@
 #include "mds/tree/roster.h"
+#include <ranges>
 
 namespace sanfs::mds {
 namespace {
@@ -28,8 +29,9 @@ Result<std::vector<Membership>> Roster::all() {
     const ClientId client = cursor.key<ClientKey>().client;
     const auto record = TRY(cursor.value_as<ClientRecord>());
     const Host host{std::string(record.host.get()), record.machine, record.boot, record.process};
-    found.push_back(
-        {{client, host, record.claim_scope}, 1ms * record.lease_ms.get(), record.is_evicted != 0});
+    std::vector<uint64_t> scopes(record.claim_scopes.begin(), record.claim_scopes.end());
+    std::erase(scopes, 0);
+    found.push_back({{client, host, scopes}, 1ms * record.lease_ms.get(), record.is_evicted != 0});
     TRY(for_each_item(MetadataTree::kReaches, client, [&](uint64_t ag, Bytes value) {
       std::vector<uint64_t>& keys = found.back().reaches[static_cast<AgNumber>(ag)];
       while (const auto* key = consume<Big<uint64_t>>(value)) keys.push_back(*key);
@@ -40,18 +42,23 @@ Result<std::vector<Membership>> Roster::all() {
 }
 
 Status Roster::put(const Membership& member) {
-  const auto& [client, host, claim_scope] = member.presence;
+  const auto& [client, host, claim_scopes] = member.presence;
+  std::vector<uint64_t> unreached;
+  TRY(for_each_item(MetadataTree::kReaches, client, [&](uint64_t ag, Bytes /*keys*/) {
+    if (!member.reaches.contains(static_cast<AgNumber>(ag))) unreached.push_back(ag);
+  }));
+  for (const uint64_t ag : unreached) TRY(items(MetadataTree::kReaches).erase({client, ag}));
   for (const auto& [ag, keys] : member.reaches) {
     const std::vector<Big<uint64_t>> packed(keys.begin(), keys.end());
     TRY(items(MetadataTree::kReaches).put({client, raw(ag)}, std::as_bytes(std::span(packed))));
   }
-  const ClientRecord record{.machine = host.machine,
+  ClientRecord record{.machine = host.machine,
                             .boot = host.boot,
-                            .claim_scope = claim_scope,
                             .process = host.process,
                             .lease_ms = member.lease / 1ms,
                             .is_evicted = static_cast<uint8_t>(member.is_evicted),
                             .host = decltype(record.host)(host.name)};
+  std::ranges::copy(claim_scopes | std::views::take(kMostClaimScopes), record.claim_scopes.begin());
   return clients().put({client}, packed_bytes(record));
 }
 

@@ -25,14 +25,14 @@ Status Disk::open(World& world, const UniqueId& pool) {
     const MemberDescription member{id_from_wire(record_.device()), record_.blocks(), 0,
                                    record_.path()};
     device_ =
-        TRY(DeviceFinder(world, pool, DeviceFinder::Role::kServer).open({kPoolDisk, {member}}));
+        TRY(DeviceFinder(world, pool, DeviceFinder::Role::kServer).open_member(kPoolDisk, member));
     record_.set_path(device_->name());
     const Instant deadline = world.loop.now() + kClaimPatience;
     while (device_->claimed_by(kOwnerClaim) && world.loop.now() < deadline) world.loop.sleep(10ms);
     // A last owner that is silent had this target's state, which is now ours.
     const Owner owner{.address = std::string(Owner::kTarget), .is_alone = true};
     heartbeat_ =
-        TRY(Heartbeat::start(world, *device_->members().front().device, {pool, kPoolDisk}, owner));
+        TRY(Heartbeat::start(world, *device_, {pool, kPoolDisk}, owner));
     heartbeat_->on_beat([this](const Status& beat) {
       if (beat) return;
       log::error("{} has failed: {}", record_.path(), beat.error().text());

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "common/ag/heartbeat.h"
-#include "common/ag/linear_device.h"
 #include "common/base/range_map.h"
 #include "common/io/flusher.h"
 #include "common/io/world.h"
@@ -32,7 +31,7 @@ class Disk {
  private:
   stored::Pool::Disk record_;
   Status health_;
-  std::unique_ptr<LinearDevice> device_;
+  std::unique_ptr<BlockDevice> device_;
   std::unique_ptr<Heartbeat> heartbeat_;
   Flusher flusher_;
 };

@@ -27,7 +27,7 @@ void with_space(mds::Store& store,
   must(transact(store, [&](mds::Transaction& transaction) {
     mds::FreeSpace space(transaction, kAg);
     body(space, transaction);
-    return mds::AgList(transaction).set_free_blocks(kAg, must(space.free_blocks()));
+    return mds::AgList(transaction).set_free_blocks(kAg, must(space.free_rows()));
   }));
 }
 
@@ -77,7 +77,7 @@ class BitmapModel {
     }
     EXPECT_TRUE(extents_of(space.by_start()) == runs);
     EXPECT_TRUE(extents_of(space.by_length()) == runs);
-    EXPECT_EQ(must(space.free_blocks()), kDataArea.length() - std::ranges::count(used_, true));
+    EXPECT_EQ(must(space.free_rows()), kDataArea.length() - std::ranges::count(used_, true));
     return tree_nodes;
   }
 

@@ -118,13 +118,23 @@ Cluster::Cluster(Loop& simulated, const Shape& shape) : Site(simulated, shape.se
   }
   disks.emplace("meta", shape.metadata_bytes / kBlockBytes);
   Process mkmds(*this);
+  if (shape.has_mirror) disks.emplace("mirror", shape.metadata_bytes / kBlockBytes);
   must(mds::format_metadata_device(
       mkmds.world, *must(mkmds.port.open("meta", Access::kWrite)),
-      {.filesystem = random.next<UniqueId>(), .name_hash_bits = shape.name_hash_bits}));
-  if (shape.on_target) target.emplace(*this).add_disk(2 * shape.ags * shape.member_bytes);
+      {.filesystem = random.next<UniqueId>(), .name_hash_bits = shape.name_hash_bits},
+ mkmds.port.open("mirror", Access::kWrite).value_or(nullptr).get()));
+  if (shape.on_target) target.emplace(*this).add_disk((1 + std::max<size_t>(2, shape.members)) * shape.ags * shape.member_bytes);
   must(open());
-  for (size_t ag = 0; ag < shape.ags; ++ag) add_ag(1 + (ag % 2));
+  for (size_t ag = 0; ag < shape.ags; ++ag) add_ag(shape.members > 0 ? shape.members : 1 + (ag % 2), shape.joining);
   stop();
+  if (shape.replicas > 1) {
+    start_server();
+    wire::SetLayout request;
+    request.set_inode(raw(kRootInode));
+    request.set_replicas(shape.replicas);
+    must(ask(request));
+    stop();
+  }
   for (auto& [path, disk] : disks) disk.has_reservations = shape.has_reservations;
 }
 
@@ -139,20 +149,21 @@ void Cluster::run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test) {
   });
 }
 
-void Cluster::add_ag(size_t members) {
+void Cluster::add_ag(size_t members, Joining joining) {
   mds::Filesystem& filesystem = *servers_[0]->filesystem;
   const AgNumber number = must(filesystem.ags().reserve_number());
   std::vector<std::unique_ptr<BlockDevice>> opened;
   std::vector<BlockDevice*> devices;
   for (size_t member = 0; member < members; ++member) {
-    const std::string path =
+    std::string path =
         fmt::format("{}ag{}-{}", target ? "srp://target/" : "", raw(number), member);
+    while (disks.contains(path)) path += "+";  // The number has been used before.
     must(servers_[0]->process.devices.create(path, shape_.member_bytes));
     opened.push_back(must(servers_[0]->process.devices.open(path, Access::kWrite)));
     devices.push_back(opened.back().get());
   }
   must(filesystem.ags().add(
-      must(mds::label_members(devices, filesystem.store().filesystem(), number, random))));
+      must(mds::label_members(devices, filesystem.store().filesystem(), number, random, joining))));
 }
 
 mds::Filesystem::Options Cluster::opening() const {
@@ -161,7 +172,7 @@ mds::Filesystem::Options Cluster::opening() const {
 
 Result<mds::Filesystem*> Cluster::open(size_t address, uint64_t host) {
   Server& server = *(servers_.at(address) = std::make_unique<Server>(*this, host));
-  auto device = TRY(server.process.port.open("meta", Access::kWrite));
+  auto device = TRY(server.process.port.open(meta, Access::kWrite));
   server.filesystem =
       TRY(mds::Filesystem::open(server.process.world, std::move(device), opening()));
   return server.filesystem.get();
@@ -185,7 +196,7 @@ void Cluster::start_standby(size_t address, uint64_t host) {
   server.running.spawn([&] {
     server.outcome = [&]() -> Status {
       mds::Standby standby(server.process.world, *server.listener);
-      server.filesystem = TRY(standby.take_over("meta", opening()));
+      server.filesystem = TRY(standby.take_over({meta}, opening()));
       if (!server.filesystem) return {};
       return mds::Server(server.process.world, *server.filesystem, standby, shape_.server).run();
     }();
@@ -262,13 +273,13 @@ void Cluster::cut_power() {
 
 tools::CheckReport Cluster::check() {
   Process fsck(*this);
-  return must(tools::check_filesystem(fsck.world, *must(fsck.port.open("meta", Access::kRead))));
+  return must(tools::check_filesystem(fsck.world, meta));
 }
 
 std::vector<std::string> Cluster::repair() {
   Process fsck(*this);
   std::vector<std::string> said;
-  must(tools::repair_filesystem(fsck.world, "meta",
+  must(tools::repair_filesystem(fsck.world, meta,
                                 {.say = [&](const std::string& line) { said.push_back(line); }}));
   return said;
 }

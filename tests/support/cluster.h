@@ -8,6 +8,7 @@
 #include "mds/server.h"
 #include "mds/tree/filesystem.h"
 #include "tests/support/simulated_target.h"
+#include "ag-tools/move/move.h"
 
 namespace sanfs::test {
 
@@ -55,6 +56,9 @@ Result<std::string> read(client::OpenFile& file, uint64_t offset, size_t size);
 Status write(client::OpenFile& file, std::optional<uint64_t> offset, std::string_view bytes,
              client::OpenFile::Reach reach = client::OpenFile::Reach::kMemory);
 
+// A request to rebuild that member on the device that it has.
+wire::BeginRebuild place_of(AgNumber ag, size_t member);
+
 class Cluster : public Site {
  public:
   struct Shape {
@@ -68,13 +72,25 @@ class Cluster : public Site {
     bool has_reservations = false;
     bool on_target = false;        // The AGs.
     const Disks* disks = nullptr;  // To start from, in place of a format.
+    Joining joining = Joining::kLinear;
+    size_t members = 0;  // Of each AG. Otherwise one and two by turns.
+    bool has_mirror = false;  // The disk "mirror".
+    uint32_t replicas = 1;
   };
 
   // Formats a cluster and runs `test` on it in a fiber. Then stops it and expects a clean check.
   static void run(const Shape& shape, absl::FunctionRef<void(Cluster&)> test);
 
   // The disks are "meta", and "agN-M" for member M of AG N.
-  void add_ag(size_t members = 1);
+  void add_ag(size_t members = 1, Joining joining = Joining::kLinear);
+
+  // Makes a blank device, and returns the request that has it take that member's place.
+  wire::BeginRebuild spare_for(AgNumber ag, size_t member, const std::string& path);
+  // As `sanfs ag replace` does, through a client of its own.
+  Result<tools::Outcome> rebuild(const wire::BeginRebuild& request, const tools::Supervision& supervision = {});
+  Result<tools::Outcome> drain(AgNumber ag, const tools::Supervision& supervision = {});
+  Result<tools::Outcome> scrub();
+  AgDescription describe(AgNumber ag);
 
   // Opens the filesystem without serving it.
   Result<mds::Filesystem*> open() { return open(0, 0); }
@@ -117,6 +133,7 @@ class Cluster : public Site {
   bool eventually(absl::FunctionRef<bool()> condition);
 
   std::optional<Target> target;
+  std::string meta = "meta";  // The half that programs are given.
   bool damaged_on_purpose = false;
 
  private:
@@ -131,6 +148,7 @@ class Cluster : public Site {
   };
 
   Cluster(Loop& simulated, const Shape& shape);
+  Result<tools::Outcome> as_tool(absl::FunctionRef<Result<tools::Outcome>(client::Session&)> work);
   [[nodiscard]] mds::Filesystem::Options opening() const;
   Result<mds::Filesystem*> open(size_t address, uint64_t host);
 

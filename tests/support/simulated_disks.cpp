@@ -70,6 +70,7 @@ class DiskPort::Device final : public BlockDevice, Reservations {
 
   Status write(BlockAddress first, Bytes from) override {
     INVARIANT(access_ == Access::kWrite);
+    if (disk_.before_write && first.value >= kDeviceHeaderBlocks) disk_.before_write();
     bool fenced = false;
     TRY(transfer(first, from, [&](uint64_t block, auto bytes) {
       fenced = is_fenced();
@@ -86,6 +87,8 @@ class DiskPort::Device final : public BlockDevice, Reservations {
     disk_.flush(count);
     return pause();
   }
+
+  void stop_waiting() override { is_given_up_ = true; }
 
   Status claim(ClientId holder) override {
     if (claimed_by(holder)) return fail(EBUSY);
@@ -132,6 +135,10 @@ class DiskPort::Device final : public BlockDevice, Reservations {
 
   Status pause() {
     port_.loop_.sleep(1us * port_.random_.any_scale(12));
+    while (port_.loop_.now() < disk_.away_until) {
+      if (is_given_up_ || port_.fate_.is_dead()) return fail(EIO, "{} is away", name_);
+      port_.loop_.sleep(100ms);
+    }
     port_.fate_.wait_for_disks();
     if (port_.fate_.is_dead() || disk_.broken) return fail(EIO, "{} does not answer", name_);
     return {};
@@ -154,6 +161,7 @@ class DiskPort::Device final : public BlockDevice, Reservations {
   std::string name_;
   Disk& disk_;
   Access access_;
+  bool is_given_up_ = false;
   std::set<ClientId> claims_;
 };
 

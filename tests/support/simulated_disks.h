@@ -34,6 +34,8 @@ class Disk {
   bool is_reserved = false;
   std::set<uint64_t> keys;
   std::function<void()> before_flush;
+  std::function<void()> before_write;  // Past the header.
+  Instant away_until;  // Calls wait, as for a target that is out of reach.
   bool broken = false;
   uint64_t writes_past_header = 0;
 
