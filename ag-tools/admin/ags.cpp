@@ -40,8 +40,8 @@ Report describe_set(const wire::GetStatus::AgStatus& status, const std::string& 
   const bool is_degraded = !advice.empty();
   if (ag.is_offline) {
     advice.push_back("If its devices can be brought back, do that and restart sanfs-mds.");
-    advice.push_back(fmt::format("If not, `sanfs ag hurt {0}` lists the files that are lost, and `sanfs ag drain {0}` "
-                                 "restores the replicas of the others.", name));
+    advice.push_back(fmt::format("If not, `sanfs ag hurt {0}` lists the files that are lost. `sanfs ag drain {0}` "
+                                 "and then `sanfs scrub` restore the replicas of the others.", name));
   }
   if (ag.is_draining) advice.push_back(fmt::format("To finish the drain: sanfs ag drain {0}, and then sanfs ag remove {0}", name));
   return {{"online", !ag.is_offline},

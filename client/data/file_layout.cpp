@@ -126,7 +126,7 @@ bool FileLayout::can_overwrite(AgNumber ag) const {
   return striping_.replicas == 1 && !path_.ags.map().is_protected(ag);
 }
 
-std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks) {
+std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks, bool ends_file) {
   std::vector<Run> runs;
   const std::vector<Striping::Piece> pieces = striping_.split(blocks);
   for (const Striping::Piece& piece : pieces) {
@@ -146,7 +146,7 @@ std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks) {
       for (const auto& [range, location] : promised_.extract(copy)) {
         writing_.assign(range, location);
         runs.emplace_back(run_of(range, location)).is_new = true;
-        is_final = !can_overwrite(location.ag);
+        is_final = ends_file && !can_overwrite(location.ag);
       }
     }
   }

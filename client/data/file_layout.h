@@ -76,7 +76,7 @@ class FileLayout {
   Status promise(BlockRange blocks);
 
   // Where to write them, or nothing if some have no place. A promise is for one write.
-  std::vector<Run> begin_write(BlockRange blocks);
+  std::vector<Run> begin_write(BlockRange blocks, bool ends_file);
   // Maps them if each block has been stored somewhere. Otherwise their new space goes back.
   bool end_write(BlockRange blocks, std::span<const Run> runs);
   // Gives up the uncommitted copies on these AGs, unless that would leave a block with none.

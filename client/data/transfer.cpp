@@ -140,7 +140,7 @@ Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty,
                     std::set<AgNumber>& written) {
   std::vector<Transfer> transfers = plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
   // Before any wait, or a later write would count on these promises.
-  for (Transfer& transfer : transfers) transfer.runs = layout.begin_write(transfer.blocks);
+  for (Transfer& transfer : transfers) transfer.runs = layout.begin_write(transfer.blocks, bytes_of(transfer.blocks).end >= size);
 
   return for_each_at_once(path.loop, transfers, [&](Transfer& transfer) -> Status {
     const BlockRange blocks = transfer.blocks;

@@ -48,6 +48,7 @@ class Attrition {
     if (!can_rebuild_) {
       EXPECT_TRUE(cluster_.eventually([&] { return cluster_.describe(ag_).is_offline; }));
       EXPECT_THAT(must(cluster_.drain(ag_)).casualties, testing::IsEmpty());
+      must(cluster_.scrub());  // What was written meanwhile may lack a copy.
       wire::RemoveAg request;
       request.set_ag(raw(ag_));
       must(cluster_.ask(request));
