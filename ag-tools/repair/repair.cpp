@@ -27,13 +27,17 @@ Status require_known_owner(Repair& repair, BlockDevice& device) {
 Status require_current(Repair& repair, mds::MetadataDevice& device) {
   if (!device.may_be_outdated()) return {};
   const auto witnessed = mds::witnessed_generation(repair.world, device);
-  if (witnessed && *witnessed <= device.generation()) return {};
+  if (witnessed && *witnessed <= device.generation()) return device.go_on_alone(0);
   if (!repair.options.owner.is_alone) {
-    return fail(ESTALE, "{} may be stale, and its mirror is missing; bring that back, or pass --force to lose what it had", device.name());
+    return fail(ESTALE,
+                "{} may be stale, and its mirror is missing; bring that back, or pass --force to "
+                "lose what it had",
+                device.name());
   }
-  if (witnessed) repair.lost("all changes since {} went stale; its files may hold other files' data", device.name());
-  device.outrank(witnessed.value_or(0));
-  return {};
+  if (witnessed)
+    repair.lost("all changes since {} went stale; its files may hold other files' data",
+                device.name());
+  return device.go_on_alone(witnessed.value_or(0));
 }
 
 Status mend_metadata_device(Repair& repair, mds::MetadataDevice& device) {

@@ -35,7 +35,9 @@ std::vector<std::vector<Part>> gather_requests(std::span<Pending> batch) {
       }
       size_t count = std::min(rest.size(), room);
       room -= count;
-      while (count < rest.size() && are_copies(pending.file->striping(), rest[count - 1], rest[count])) ++count;
+      while (count < rest.size() &&
+             are_copies(pending.file->striping(), rest[count - 1], rest[count]))
+        ++count;
       const auto some = rest.first(count);
       rest = rest.subspan(count);
       requests.back().push_back({&pending, some, rest.empty()});
@@ -89,7 +91,7 @@ Status commit_overwrites(DataPath& path, Pending& pending) {
   TRY(sent);
   TRY(pending.status);
   file.note_synced(synced);
-  if (stored) file.end_commit(pending.changes);
+  if (stored && file.only_overwrites()) file.end_commit(pending.changes);
   return stored;
 }
 
@@ -104,7 +106,10 @@ Status commit_files(DataPath& path, std::span<FileData* const> files, bool durab
   // An overwrite shows nothing new, so the server need not wait for it.
   if (durable && batch.size() == 1 && batch.front().file->only_overwrites() &&
       !batch.front().changes.head) {
-    return commit_overwrites(path, batch.front());
+    TRY(commit_overwrites(path, batch.front()));
+    if (batch.front().file->only_overwrites()) return {};
+    // Some have gone to a new place after all, as when their AG is being drained.
+    batch.front().changes = batch.front().file->begin_commit();
   }
   // What could not be written is noted as lost, and must not hold up the rest of its file.
   std::ignore = for_each_at_once(path.loop, batch, [](Pending& it) {

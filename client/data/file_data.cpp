@@ -164,12 +164,14 @@ Status FileData::resize(FileOffset size) {
 template <class Request>
 Status FileData::change_layout(ByteRange range, Request request) {
   const std::scoped_lock no_commit(committing_);
-  const auto no_io = io_lock_.exclusive(blocks_of(range));
+  const BlockRange blocks =
+      blocks_of(range).widened(Striping::kUnitStepBlocks);  // No promised row is split.
+  const auto no_io = io_lock_.exclusive(blocks);
   path_.ags.end_repeats(written_ags_);
   request.set_inode(raw(inode_));
   to_wire(range, request.mutable_range());
   const auto reply = path_.server.call(request);
-  layout_.forget(bytes_of(blocks_of(range)));
+  layout_.forget(bytes_of(blocks));
   mark_changed();
   return reply ? Status() : fail(reply.error());
 }

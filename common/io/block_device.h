@@ -22,6 +22,8 @@ inline constexpr ClientId kOwnerClaim{0};
 // write from an initiator that is not registered fails with EBADE.
 class Reservations {
  public:
+  static constexpr uint64_t kAllOthers = 0;  // In place of a key to preempt.
+
   virtual ~Reservations() = default;
 
   // Whether the initiator is the host, and the key the same for all its programs until it reboots.

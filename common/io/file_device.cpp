@@ -83,6 +83,8 @@ class FileDevice final : public BlockDevice {
       const int done = loop_.perform([&](io_uring_sqe* entry) {
         prepare(entry, file_.get(), memory.data(), memory.size(), offset);
       });
+      if (done == -ENOSPC && count_blocks() < block_count_)
+        return fail(EIO, "{} has shrunk", path_);
       if (done <= 0) {
         return as_io_error(done < 0 ? -done : EIO, fmt::format("cannot {} block {} of {}", verb,
                                                                offset / kBlockBytes, path_));

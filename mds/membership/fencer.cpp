@@ -25,6 +25,19 @@ std::vector<Fencer::Key> Fencer::keys_of(const Membership& client) const {
   return found;
 }
 
+// The client cannot be fenced from a member that is missing, so that must not come back as sound.
+Status Fencer::give_up_missing_members(const Membership& client) const {
+  for (const auto& [number, keys] : client.reaches) {
+    ServedAg* ag = ags_.find(number).value_or(nullptr);
+    for (size_t member = 0; ag != nullptr && member < keys.size(); ++member) {
+      if (keys[member] == kNotOpen || !ag->ignores(member)) continue;
+      TRY(ag->mark_stale(member, ag->description().members[member].epoch,
+                         {EIO, "a lost client may write it"}));
+    }
+  }
+  return {};
+}
+
 // A key stands for a whole host, so not if the server or a client in good standing has it too.
 bool Fencer::can_preempt(const Membership& client) const {
   const std::vector<Key> keys = keys_of(client);
@@ -41,6 +54,7 @@ bool Fencer::can_preempt(const Membership& client) const {
 Result<bool> Fencer::preempt(const Membership& client) {
   const std::scoped_lock lock(clients_.changing_keys);
   if (!can_preempt(client)) return false;
+  TRY(give_up_missing_members(client));
   for (const auto& [ag, reserved, key] : keys_of(client)) {
     TRY(reserved->reserve());  // Someone may have cleared it.
     TRY(reserved->preempt(key));
@@ -64,6 +78,7 @@ std::vector<Fencer::Key> Fencer::own_keys(const Membership& client) const {
 }
 
 Result<bool> Fencer::dismiss(const Membership& client) const {
+  TRY(give_up_missing_members(client));
   for (const auto& [ag, reserved, key] : own_keys(client)) TRY(reserved->preempt(key));
   return true;
 }

@@ -28,6 +28,7 @@ class Fencer {
  private:
   // On the members where its writes could do harm.
   [[nodiscard]] std::vector<Key> keys_of(const Membership& client) const;
+  Status give_up_missing_members(const Membership& client) const;
   [[nodiscard]] bool can_preempt(const Membership& client) const;
   Result<bool> preempt(const Membership& client);
 

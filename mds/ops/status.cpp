@@ -29,16 +29,20 @@ void describe_client(const Services& services, Transaction& transaction,
   }
 }
 
-void describe_metadata(const MetadataDevice& device, const MasterSuperblock& master, wire::GetStatus::AgStatus& out) {
+void describe_metadata(const MetadataDevice& device, const MasterSuperblock& master,
+                       uint64_t spare_blocks, wire::GetStatus::AgStatus& out) {
   AgDescription mirror{kMetadataDevice, {}, Joining::kRaid1};
   for (const MemberDescription& half : device.halves()) {
     if (half.device == UniqueId()) continue;
-    (*out.mutable_member_problems())[mirror.members.size()] = device.problem_of(mirror.members.size());
+    (*out.mutable_member_problems())[mirror.members.size()] =
+        device.problem_of(mirror.members.size());
     mirror.members.push_back(half);
     mirror.members.back().blocks = master.total_blocks;
   }
   to_wire(mirror, out.mutable_ag());
-  out.set_total_blocks(master.total_blocks - master.first_node.get().value);
+  out.set_total_blocks(master.total_blocks - master.first_node.get().value - master.free_blocks +
+                       spare_blocks);
+  out.set_free_blocks(spare_blocks);
 }
 
 }  // namespace
@@ -77,10 +81,11 @@ Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*reques
     status.set_total_blocks(entry.total_blocks);
     status.set_free_blocks(entry.free_blocks);
     status.set_problem(ag->problem());
-    for (const auto& [member, problem] : ag->member_problems()) (*status.mutable_member_problems())[member] = problem;
+    for (const auto& [member, problem] : ag->member_problems())
+      (*status.mutable_member_problems())[member] = problem;
   }
-  describe_metadata(call.services.filesystem.device(), master, *reply.mutable_metadata());
-  reply.mutable_metadata()->set_free_blocks(TRY(spare_metadata_blocks(transaction)));
+  describe_metadata(call.services.filesystem.device(), master,
+                    TRY(spare_metadata_blocks(transaction)), *reply.mutable_metadata());
   reply.set_metadata_growth_blocks(master.most_blocks());
   reply.set_lacks_copies(master.copies == Copies::kLacking || master.copies == Copies::kScrubbing);
   std::map<ClientId, uint64_t> granted;

@@ -1,9 +1,10 @@
 #include "mds/space/ag_table.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "common/base/log.h"
 #include "common/base/range_map.h"
 #include "mds/space/free_space.h"
-#include <absl/cleanup/cleanup.h>
 
 namespace sanfs::mds {
 namespace {
@@ -12,6 +13,7 @@ constexpr size_t kRebuildStepExtents = 64;
 constexpr std::string_view kLoading = "it is being loaded";
 constexpr Duration kSilenceInterval = 1s;
 constexpr size_t kMostSilentLooks = 30;
+constexpr Duration kWitnessPatience = 2s;
 
 }  // namespace
 
@@ -26,6 +28,7 @@ AgTable::AgTable(World& world, Store& store, Owner owner)
                [this](AgNumber number, const Error& why) {
                  if (is_online(number)) std::ignore = take_offline(number, why);
                }},
+      witnessing_(world.loop),
       watch_(world.loop, [this] { look_for_silence(); }) {}
 
 // A beat that fails looks at the table, so all of them end first.
@@ -85,7 +88,8 @@ Status AgTable::rebuild(const ServedAg& ag, std::vector<AgExtent> used) {
   const uint64_t row_blocks = ag.geometry().row_blocks();
   RangeMap<BlockAddress> unused;
   for (const auto& area : ag.geometry().data_areas()) unused.assign(area);
-  for (const AgExtent& extent : std::exchange(used, {})) unused.erase(ag.geometry().owned_by(extent).blocks());
+  for (const AgExtent& extent : std::exchange(used, {}))
+    unused.erase(ag.geometry().owned_by(extent).blocks());
   const auto pieces = unused.extract();
 
   TRY(transact(store_, [&](Transaction& step) { return FreeSpace(step, number).format(); }));
@@ -100,7 +104,8 @@ Status AgTable::rebuild(const ServedAg& ag, std::vector<AgExtent> used) {
   }
   return transact(store_, [&](Transaction& step) -> Status {
     TRY(AgList(step).edit(number))->needs_rebuild = 0;
-    return AgList(step).set_free_blocks(number, TRY(FreeSpace(step, number).free_rows()) * row_blocks);
+    return AgList(step).set_free_blocks(number,
+                                        TRY(FreeSpace(step, number).free_rows()) * row_blocks);
   });
 }
 
@@ -128,7 +133,9 @@ Status AgTable::take_offline(AgNumber number, const Error& why) {
 // Silence counts only while another AG answers, since otherwise the fault may be this host's.
 void AgTable::look_for_silence() {
   const Instant since = std::exchange(looked_at_, world_.loop.now());
-  const auto has_answered = [&](const auto& entry) { return entry.second->pulses().answered_at() >= since; };
+  const auto has_answered = [&](const auto& entry) {
+    return entry.second->pulses().answered_at() >= since;
+  };
   const bool counts = gives_up_on_silence && std::ranges::any_of(ags_, has_answered);
   for (const auto& entry : std::map(ags_)) {
     size_t& looks = silent_looks_[entry.first];
@@ -158,7 +165,8 @@ Status AgTable::add(const AgDescription& description) {
   DeviceFinder finder(world_, store_.filesystem(), DeviceFinder::Role::kServer);
   TRY(ag.find(finder));
   TRY(ag.take());
-  if (!ag.member_problems().empty()) return fail(ENODEV, "{}", ag.member_problems().begin()->second);
+  if (!ag.member_problems().empty())
+    return fail(ENODEV, "{}", ag.member_problems().begin()->second);
   TRY(transact(store_, [&](Transaction& step) { return AgList(step).add(ag.description()); }));
   ever_served_.splice(ever_served_.end(), made);
   ags_[number] = &ag;
@@ -170,7 +178,8 @@ Status AgTable::add(const AgDescription& description) {
   return store_.sync();
 }
 
-// The checkpoint keeps a later AG of this number from being given what the journal has for this one.
+// The checkpoint keeps a later AG of this number from being given what the journal has for this
+// one.
 Status AgTable::remove(AgNumber number) {
   ServedAg& ag = *TRY(find(number));
   reserved_numbers_.insert(number);
@@ -194,13 +203,16 @@ Status AgTable::remove(AgNumber number) {
 }
 
 void AgTable::witness(uint64_t generation) {
-  std::ignore = for_each_at_once(world_.loop, std::map(ags_), [&](const auto& entry) {
-    return entry.second->pulses().for_each([&](size_t /*member*/, Pulses::Pulse& pulse) -> Status {
-      pulse.heartbeat->raise_generation(generation);
-      TRY(pulse.heartbeat->beat());
-      return pulse.device->flush();
-    });
-  });
+  const auto write = [generation](size_t /*member*/, Pulses::Pulse& pulse) -> Status {
+    pulse.heartbeat->raise_generation(generation);
+    TRY(pulse.heartbeat->beat());
+    return pulse.device->flush();
+  };
+  for (const auto& [number, ag] : ags_)
+    witnessing_.spawn([ag, write] { std::ignore = ag->pulses().for_each(write); });
+  for (const Instant deadline = world_.loop.now() + kWitnessPatience;
+       witnessing_.running() > 0 && world_.loop.now() < deadline;)
+    world_.loop.sleep(1ms);
 }
 
 Status AgTable::stop() {

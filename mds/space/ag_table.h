@@ -4,9 +4,10 @@
 // Frees then pass it by. When it is back, its trees are rebuilt from what files and grants own.
 #pragma once
 
+#include <list>
+
 #include "mds/space/ag_list.h"
 #include "mds/space/served_ag.h"
-#include <list>
 
 namespace sanfs::mds {
 
@@ -68,6 +69,7 @@ class AgTable {
   std::map<AgNumber, size_t> silent_looks_;
   Instant looked_at_;
   std::list<ServedAg> ever_served_;
+  TaskGroup witnessing_;
   Chore watch_;
 };
 

@@ -43,13 +43,15 @@ Status ServedAg::find(DeviceFinder& finder) {
 
 Status ServedAg::take() {
   const std::vector<DeviceSet::Member> members = device_->members();
-  return for_each_at_once(context_.world.loop, members, [&](const DeviceSet::Member& own) -> Status {
-    const size_t member = &own - members.data();
-    const Status taken = own.device ? pulses_.start(member, own.device, context_.owner) : Status();
-    if (taken || taken.error().code == EBUSY || !can_lose(member)) return taken;
-    drop(member, taken.error());
-    return {};
-  });
+  return for_each_at_once(
+      context_.world.loop, members, [&](const DeviceSet::Member& own) -> Status {
+        const size_t member = &own - members.data();
+        const Status taken =
+            own.device ? pulses_.start(member, own.device, context_.owner) : Status();
+        if (taken || taken.error().code == EBUSY || !can_lose(member)) return taken;
+        drop(member, taken.error());
+        return {};
+      });
 }
 
 Status ServedAg::record_beats(Result<uint64_t> (Heartbeat::*beat)()) {
@@ -124,9 +126,9 @@ std::shared_ptr<Reservations> ServedAg::reservations(size_t member) const {
   return {pulse->device, pulse->device->reservations()};
 }
 
-// A missing one goes stale before any of its blocks is used again.
 bool ServedAg::ignores(size_t member) const {
-  return is_online() && member < description_.members.size() && !description_.members[member].is_in_use();
+  return is_online() && member < description_.members.size() &&
+         !description_.members[member].is_in_use();
 }
 
 bool ServedAg::can_lose(size_t member) const {
@@ -149,12 +151,15 @@ Status ServedAg::mark_stale(size_t member, uint32_t epoch, const Error& why) {
   if (member >= description_.members.size()) return fail(EINVAL);
   MemberDescription& own = description_.members[member];
   if (own.state == MemberState::kStale || own.epoch != epoch) return {};
-  if (!can_lose(member)) return fail(EIO, "AG {} cannot do without {}: {}", raw(number()), own.path, why.text());
+  if (!can_lose(member))
+    return fail(EIO, "AG {} cannot do without {}: {}", raw(number()), own.path, why.text());
+  const Error reason =
+      member_problems_.contains(member) ? Error{EIO, member_problems_[member]} : why;
+  drop(member, reason);  // First, since a transaction may be waiting for it.
   AgDescription changed = description_;
   changed.members[member].state = MemberState::kStale;
   TRY(store_description(changed));
   own.state = MemberState::kStale;
-  const Error reason = member_problems_.contains(member) ? Error{EIO, member_problems_[member]} : why;
   log::error("member {} of AG {} is stale: {}", member, raw(number()), reason.text());
   drop(member, reason);
   return {};
@@ -171,13 +176,16 @@ uint32_t ServedAg::latest_epoch() const {
   return std::ranges::max(description_.members, {}, &MemberDescription::epoch).epoch;
 }
 
-Result<uint32_t> ServedAg::begin_rebuild(size_t member, std::optional<MemberDescription> replacement) {
+Result<uint32_t> ServedAg::begin_rebuild(size_t member,
+                                         std::optional<MemberDescription> replacement) {
   const std::scoped_lock one_at_a_time(rebuilding_);
   if (!is_online()) return fail(EBUSY, "AG {} is offline, as {}", raw(number()), problem_);
-  if (member >= description_.members.size()) return fail(EINVAL, "AG {} has no member {}", raw(number()), member);
+  if (member >= description_.members.size())
+    return fail(EINVAL, "AG {} has no member {}", raw(number()), member);
   const MemberDescription last = description_.members[member];
   if (!can_lose(member)) return fail(EBUSY, "AG {} cannot do without {}", raw(number()), last.path);
-  if (!replacement && last.is_readable()) return fail(EINVAL, "{} is sound; name a device to replace it with", last.path);
+  if (!replacement && last.is_readable())
+    return fail(EINVAL, "{} is sound; name a device to replace it with", last.path);
   if (!replacement && last.is_in_use()) return latest_epoch();
 
   MemberDescription next = replacement.value_or(last);
@@ -186,6 +194,12 @@ Result<uint32_t> ServedAg::begin_rebuild(size_t member, std::optional<MemberDesc
   const std::shared_ptr<BlockDevice> device = TRY(finder.open_member(number(), next));
   TRY(mark_stale(member, last.epoch, {EIO, "it is being replaced"}));
   TRY(pulses_.start(member, device, context_.owner));
+  // Clients that were fenced while it was away may still be registered.
+  if (const auto reserved = reservations(member)) {
+    const Status cleared = reserved->preempt(Reservations::kAllOthers);
+    if (!cleared) pulses_.stop(member);
+    TRY(cleared);
+  }
 
   const std::scoped_lock lock(changing_);
   AgDescription changed = description_;
@@ -214,14 +228,16 @@ Status ServedAg::require_rebuild(size_t member, uint32_t epoch) const {
   const MemberDescription& own = description_.members[member];
   if (own.is_in_use()) return {};
   const auto problem = member_problems_.find(member);
-  return fail(EIO, "{} has failed: {}", own.path, problem == member_problems_.end() ? "it is stale" : problem->second);
+  return fail(EIO, "{} has failed: {}", own.path,
+              problem == member_problems_.end() ? "it is stale" : problem->second);
 }
 
 Status ServedAg::note_rebuilt(size_t member, uint32_t epoch, std::optional<BookmarkRecord> until) {
   const std::scoped_lock one_at_a_time(rebuilding_);
   TRY(require_rebuild(member, epoch));
   if (!until) {
-    TRY(transact(context_.store, [&](Transaction& step) { return FreeSpace(step, number()).rewrite(); }));
+    TRY(transact(context_.store,
+                 [&](Transaction& step) { return FreeSpace(step, number()).rewrite(); }));
     TRY(context_.store.checkpoint());
     TRY(record_beats(&Heartbeat::beat));
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+
 #include "common/ag/device_finder.h"
 #include "common/ag/pulses.h"
 #include "mds/store/transaction.h"
@@ -34,7 +35,9 @@ class ServedAg {
   [[nodiscard]] bool is_online() const { return !description_.is_offline; }
   [[nodiscard]] bool takes_data() const { return is_online() && !description_.is_draining; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
-  [[nodiscard]] const std::map<size_t, std::string>& member_problems() const { return member_problems_; }
+  [[nodiscard]] const std::map<size_t, std::string>& member_problems() const {
+    return member_problems_;
+  }
   [[nodiscard]] DeviceSet& device() const { return *device_; }
   Pulses& pulses() { return pulses_; }
 
@@ -54,7 +57,7 @@ class ServedAg {
   Result<AgDescription> describe_for_client();
   // Null unless this server has reserved that member.
   [[nodiscard]] std::shared_ptr<Reservations> reservations(size_t member) const;
-  // Whether a write to that member could harm nothing.
+  // Whether it does without that member, so that no one need be fenced from it once it is stale.
   [[nodiscard]] bool ignores(size_t member) const;
 
   Status mark_stale(size_t member, uint32_t epoch, const Error& why);

@@ -1,9 +1,11 @@
 #include "mds/store/metadata_device.h"
 
 #include <absl/cleanup/cleanup.h>
+
+#include <cstring>
+
 #include "common/ag/device_finder.h"
 #include "common/base/log.h"
-#include <cstring>
 
 namespace sanfs::mds {
 namespace {
@@ -11,7 +13,9 @@ namespace {
 constexpr Duration kReportInterval = 500ms;
 constexpr uint64_t kCopyBlocks = kMiB / kBlockBytes;
 
-std::array<MemberBlock, 2> both_halves(BlockAddress block) { return {MemberBlock{0, block}, MemberBlock{1, block}}; }
+std::array<MemberBlock, 2> both_halves(BlockAddress block) {
+  return {MemberBlock{0, block}, MemberBlock{1, block}};
+}
 
 Result<MirrorBlock> read_own_mirror(BlockDevice& device, const Label& label) {
   auto mirror = read_mirror(device, label);
@@ -31,7 +35,8 @@ struct Half {
   }
 };
 
-Result<Half> find_half(World& world, const Label& label, const MemberDescription& wanted, Access access) {
+Result<Half> find_half(World& world, const Label& label, const MemberDescription& wanted,
+                       Access access) {
   using enum DeviceFinder::Role;
   if (wanted.device == UniqueId()) return fail(ENODEV);
   // Not as a server, which might write to one that has an owner.
@@ -46,7 +51,8 @@ bool is_superseded(const Half& half, const Half& other, const Label& label) {
   if (other.mirror.is_stale != 0) return false;
   if (half.mirror.is_stale != 0 || other.mirror.generation > half.mirror.generation) return true;
   const auto owner = read_owner(*half.device, label);
-  return other.mirror.generation == half.mirror.generation && owner && owner->beat < other.mirror.peer_beat;
+  return other.mirror.generation == half.mirror.generation && owner &&
+         owner->beat < other.mirror.peer_beat;
 }
 
 }  // namespace
@@ -64,7 +70,9 @@ Result<Label> read_metadata_label(BlockDevice& device, Access access) {
   return *label;
 }
 
-Result<std::unique_ptr<BlockDevice>> open_either_half(World& world, std::span<const std::string> paths, Access access) {
+Result<std::unique_ptr<BlockDevice>> open_either_half(World& world,
+                                                      std::span<const std::string> paths,
+                                                      Access access) {
   Status first;
   for (const std::string& path : paths) {
     auto device = world.devices.open(path, access);
@@ -89,7 +97,8 @@ MetadataDevice::MetadataDevice(World& world, const Label& label, std::vector<Mem
           [this](size_t half, const Error& why) { std::ignore = do_without(half, why); },
           [this](size_t half) { return is_readable(1 - half); }) {}
 
-Result<std::unique_ptr<MetadataDevice>> MetadataDevice::open(World& world, std::unique_ptr<BlockDevice> half,
+Result<std::unique_ptr<MetadataDevice>> MetadataDevice::open(World& world,
+                                                             std::unique_ptr<BlockDevice> half,
                                                              Access access) {
   const Label label = TRY(read_metadata_label(*half, access));
   const MirrorBlock given = TRY(read_own_mirror(*half, label));
@@ -118,11 +127,13 @@ Result<std::unique_ptr<MetadataDevice>> MetadataDevice::open(World& world, std::
   std::unique_ptr<MetadataDevice> self(new MetadataDevice(world, label, std::move(members)));
   self->halves_ = {own, peer};
   self->generation_ = first.mirror.generation;
+  self->may_be_outdated_ = peer.device != UniqueId() && !second;
   if (peer.is_missing) self->problems_[1] = second.error().text();
   return self;
 }
 
-Result<MemberDescription> MetadataDevice::label_spare(BlockDevice& device, const UniqueId& filesystem, Random& random) {
+Result<MemberDescription> MetadataDevice::label_spare(BlockDevice& device,
+                                                      const UniqueId& filesystem, Random& random) {
   const MirrorBlock mirror{.device = random.next<UniqueId>(), .peer_is_stale = 1, .is_stale = 1};
   TRY(write_mirror(device, {filesystem, kMetadataDevice}, mirror));
   TRY(write_superblocks(device, filesystem, kMetadataDevice, MasterSuperblock{}));
@@ -148,12 +159,18 @@ Status MetadataDevice::take(const Owner& owner) {
   return may_be_outdated() ? Status() : record_beats(&Heartbeat::beat);
 }
 
+Status MetadataDevice::go_on_alone(uint64_t witnessed) {
+  generation_ = std::max(generation_, witnessed) + 2;
+  return halves_[1].is_missing ? do_without(1, {EIO, problems_[1]}) : record(0);
+}
+
 // Where they differ, the first half wins unless its block is torn or damaged.
 Status MetadataDevice::reconcile_journal() {
   const MasterSuperblock master = TRY(read_master(*this, label_));
   const auto journal = Range<BlockAddress>::of(master.journal, master.journal_blocks);
   std::array<std::vector<Block>, 2> copies;
-  for (BlockAddress at = journal.begin; at < journal.end && is_readable(0) && is_readable(1); at = at + kCopyBlocks) {
+  for (BlockAddress at = journal.begin; at < journal.end && is_readable(0) && is_readable(1);
+       at = at + kCopyBlocks) {
     TRY(for_each_at_once(loop(), both_halves(at), [&](const MemberBlock& cell) -> Status {
       copies[cell.member].resize(std::min(kCopyBlocks, journal.end - at));
       const Status read = read_cell(cell, std::as_writable_bytes(std::span(copies[cell.member])));
@@ -213,7 +230,6 @@ Status MetadataDevice::record_beats(Result<uint64_t> (Heartbeat::*beat)()) {
   return {};
 }
 
-
 // A half that refuses this program, or has another's name on it, has not failed.
 Status MetadataDevice::do_without(size_t half, const Error& why) {
   Status outcome = why.code == EBUSY || why.code == EBADE ? fail(why) : mark_stale(half, why);
@@ -228,6 +244,7 @@ Status MetadataDevice::mark_stale(size_t half, const Error& why) {
   TRY(health_);
   if (halves_[half].state == MemberState::kStale) return {};
   if (!is_readable(1 - half)) return fail(why);
+  if (members()[half].device) members()[half].device->stop_waiting();
   log::error("the metadata mirror goes on without {}: {}", halves_[half].path, why.text());
   halves_[half].state = MemberState::kStale;
   halves_[half].is_missing = false;
@@ -244,20 +261,24 @@ Status MetadataDevice::begin_rebuild(size_t half, std::optional<MemberDescriptio
                                      Areas in_use, uint64_t total_blocks) {
   const std::scoped_lock one_at_a_time(rebuilding_);
   if (half >= halves_.size()) return fail(EINVAL, "the halves of the metadata mirror are 0 and 1");
-  if (!is_readable(1 - half)) return fail(EBUSY, "{} is the only sound copy of the metadata", halves_[half].path);
+  if (!is_readable(1 - half))
+    return fail(EBUSY, "{} is the only sound copy of the metadata", halves_[half].path);
   if (!replacement && halves_[half].state == MemberState::kRebuilding) return {};
-  if (!replacement && is_readable(half)) return fail(EINVAL, "{} is sound; name a device to replace it with", halves_[half].path);
+  if (!replacement && is_readable(half))
+    return fail(EINVAL, "{} is sound; name a device to replace it with", halves_[half].path);
   MemberDescription next = replacement.value_or(halves_[half]);
   if (next.device == UniqueId()) return fail(EINVAL, "name a device for the mirror");
   if (next.path.size() > MirrorBlock::kLongestPath) return fail_system(ENAMETOOLONG, next.path);
   next.blocks = total_blocks;
   const std::shared_ptr<BlockDevice> device =
-      TRY(DeviceFinder(world_, label_.filesystem, DeviceFinder::Role::kServer).open_member(kMetadataDevice, next));
+      TRY(DeviceFinder(world_, label_.filesystem, DeviceFinder::Role::kServer)
+              .open_member(kMetadataDevice, next));
   TRY(mark_stale(half, {EIO, "it is being replaced"}));
   TRY(pulses_.start(half, device, owner_));
 
   const std::scoped_lock lock(changing_);
-  halves_[half] = {.device = next.device, .path = device->name(), .state = MemberState::kRebuilding};
+  halves_[half] = {
+      .device = next.device, .path = device->name(), .state = MemberState::kRebuilding};
   problems_[half].clear();
   set_member(half, {device, MemberState::kRebuilding});
   uncopied_.clear();
@@ -280,7 +301,8 @@ Result<std::pair<uint64_t, uint64_t>> MetadataDevice::copy_next() {
     };
     changed_.wait([&] { return writes_ == 0; });
     TRY(read(rest.begin, std::as_writable_bytes(std::span(blocks))));
-    TRY(write_mirrored(std::array{MemberBlock{half, rest.begin}}, std::as_bytes(std::span(blocks))));
+    TRY(write_mirrored(std::array{MemberBlock{half, rest.begin}},
+                       std::as_bytes(std::span(blocks))));
     uncopied_.erase(Range<BlockAddress>::of(rest.begin, blocks.size()));
   }
   if (uncopied_.empty()) TRY(end_rebuild(half));

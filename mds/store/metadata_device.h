@@ -8,6 +8,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+
 #include "common/ag/device_set.h"
 #include "common/ag/pulses.h"
 #include "common/base/range_map.h"
@@ -18,7 +19,9 @@ namespace sanfs::mds {
 Result<Label> read_metadata_label(BlockDevice& device, Access access);
 
 // The first of these that is one.
-Result<std::unique_ptr<BlockDevice>> open_either_half(World& world, std::span<const std::string> paths, Access access = Access::kWrite);
+Result<std::unique_ptr<BlockDevice>> open_either_half(World& world,
+                                                      std::span<const std::string> paths,
+                                                      Access access = Access::kWrite);
 
 class MetadataDevice final : public DeviceSet {
  public:
@@ -27,26 +30,31 @@ class MetadataDevice final : public DeviceSet {
   using Areas = std::vector<Range<BlockAddress>>;
 
   // From either half. It looks for the other, and goes by the one that is further on.
-  static Result<std::unique_ptr<MetadataDevice>> open(World& world, std::unique_ptr<BlockDevice> half,
+  static Result<std::unique_ptr<MetadataDevice>> open(World& world,
+                                                      std::unique_ptr<BlockDevice> half,
                                                       Access access);
   // Gives a new device a label by which a server can find it, and returns what to tell the server.
-  static Result<MemberDescription> label_spare(BlockDevice& device, const UniqueId& filesystem, Random& random);
+  static Result<MemberDescription> label_spare(BlockDevice& device, const UniqueId& filesystem,
+                                               Random& random);
 
   [[nodiscard]] const Label& label() const { return label_; }
   // The second has no DID if there is no mirror.
   [[nodiscard]] const std::array<MemberDescription, 2>& halves() const { return halves_; }
   [[nodiscard]] const std::string& problem_of(size_t half) const { return problems_.at(half); }
-  [[nodiscard]] BlockDevice& sound_half() const { return *members()[is_readable(0) ? 0 : 1].device; }
+  [[nodiscard]] BlockDevice& sound_half() const {
+    return *members()[is_readable(0) ? 0 : 1].device;
+  }
 
-  // If the other half is sound but missing, it may have gone on alone. Only the AGs can tell.
-  [[nodiscard]] bool may_be_outdated() const { return halves_[1].is_missing; }
+  // A half that is out of sight may have gone on alone. Only the AGs can tell.
+  [[nodiscard]] bool may_be_outdated() const { return may_be_outdated_; }
   [[nodiscard]] uint64_t generation() const { return generation_; }
-  void outrank(uint64_t generation) { generation_ = std::max(generation_, generation); }
+  // Outranks what the AGs have witnessed, and what the other half may have noted before it died.
+  Status go_on_alone(uint64_t witnessed);
   // Waits for a call to the last one.
   void set_witness(Witness witness) {
- const std::scoped_lock lock(changing_);
- witness_ = std::move(witness);
- }
+    const std::scoped_lock lock(changing_);
+    witness_ = std::move(witness);
+  }
 
   // Takes the halves from their last owner, and starts their heartbeats.
   Status take(const Owner& owner);
@@ -86,6 +94,7 @@ class MetadataDevice final : public DeviceSet {
   std::array<MemberDescription, 2> halves_;
   std::array<std::string, 2> problems_;
   uint64_t generation_ = 0;
+  bool may_be_outdated_ = false;
   Witness witness_;
   Mutex changing_;
 

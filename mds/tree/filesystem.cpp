@@ -1,9 +1,9 @@
 #include "mds/tree/filesystem.h"
 
 #include "common/base/log.h"
+#include "mds/space/ag_list.h"
 #include "mds/space/grants.h"
 #include "mds/tree/unfinished.h"
-#include "mds/space/ag_list.h"
 
 namespace sanfs::mds {
 namespace {
@@ -43,14 +43,17 @@ Result<std::vector<AgExtent>> find_used_extents(Transaction& transaction, AgNumb
 
 Result<uint64_t> witnessed_generation(World& world, MetadataDevice& device) {
   const Label& label = device.label();
-  const auto store = TRY(Store::open(world.loop, device, label, Access::kRead, Store::kDefaultCachePages));
-  const auto entries = TRY(transact(*store, [](Transaction& step) { return AgList(step).entries(); }));
+  const auto store =
+      TRY(Store::open(world.loop, device, label, Access::kRead, Store::kDefaultCachePages));
+  const auto entries =
+      TRY(transact(*store, [](Transaction& step) { return AgList(step).entries(); }));
   DeviceFinder finder(world, label.filesystem, DeviceFinder::Role::kChecker);
   std::optional<uint64_t> latest;
   for (const AgEntry& entry : entries) {
     for (const MemberDescription& member : description_of(entry).members) {
       const auto found = finder.open_member(entry.number, member);
-      const auto owner = found ? read_owner(**found, {label.filesystem, entry.number}) : fail(ENODEV);
+      const auto owner =
+          found ? read_owner(**found, {label.filesystem, entry.number}) : fail(ENODEV);
       if (owner) latest = std::max(latest.value_or(0), owner->generation.get());
     }
   }
@@ -59,9 +62,10 @@ Result<uint64_t> witnessed_generation(World& world, MetadataDevice& device) {
 }
 
 Status require_current(World& world, MetadataDevice& device) {
-  if (!device.may_be_outdated() || TRY(witnessed_generation(world, device)) <= device.generation()) return {};
-  return fail(ESTALE, "{} is stale, since its mirror went on without it; bring that back: {}", device.name(),
-              device.problem_of(1));
+  if (!device.may_be_outdated() || TRY(witnessed_generation(world, device)) <= device.generation())
+    return {};
+  return fail(ESTALE, "{} is stale, since its mirror went on without it; bring back {}",
+              device.name(), device.halves()[1].path);
 }
 
 Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
@@ -74,8 +78,10 @@ Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
   MetadataDevice& metadata = *self->device_;
   TRY(metadata.take(owner));
   TRY(require_current(world, metadata));
+  if (metadata.may_be_outdated()) TRY(metadata.go_on_alone(0));
   TRY(metadata.reconcile_journal());
-  self->store_ = TRY(Store::open(world.loop, metadata, metadata.label(), Access::kWrite, options.cache_pages));
+  self->store_ =
+      TRY(Store::open(world.loop, metadata, metadata.label(), Access::kWrite, options.cache_pages));
   self->ags_ = std::make_unique<AgTable>(world, *self->store_, owner);
   metadata.set_witness(std::bind_front(&AgTable::witness, self->ags_.get()));
   metadata.on_beat([&store = *self->store_](const Status& beat) {
@@ -128,7 +134,8 @@ Result<std::pair<uint64_t, uint64_t>> Filesystem::grow() {
   }));
   TRY(store_->checkpoint());
   grown.state = MountState::kClean;
-  TRY(write_body(*device_, store_->filesystem(), device_->label().at(kSuperblockCopyAddress), grown));
+  TRY(write_body(*device_, store_->filesystem(), device_->label().at(kSuperblockCopyAddress),
+                 grown));
   TRY(device_->flush());
   return std::pair(before, grown.total_blocks.get());
 }

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+
 #include "common/protocol/convert.h"
 #include "tests/support/cluster.h"
 
@@ -46,7 +47,8 @@ TEST(Replicas, AnyWholeAgCanGoAndItsCopiesAreMadeAgain) {
       must(cluster.ask(removal));
       Disk& next = cluster.disks.at(fmt::format("ag{}-0", (lost + 1) % 3));
       next.broken = true;
-      for (const char* name : {"before", "during"}) EXPECT_TRUE(must(client.read_all(name)) == text);
+      for (const char* name : {"before", "during"})
+        EXPECT_TRUE(must(client.read_all(name)) == text);
       next.broken = false;
     });
   }
@@ -109,13 +111,31 @@ TEST(Drain, KeepsReplicasAndMovesWhatIsOnlySetAside) {
   Cluster::run({.ags = 2, .members = 1, .replicas = 2}, [](Cluster& cluster) {
     Client& client = cluster.add_client();
     must(client.store("file", std::string(100'000, 'x')));
-    must(must(client.open("file"))->reshape(ByteRange::of(FileOffset(kGiB), 3 * kMiB), {.allocates = true}));
+    must(must(client.open("file"))
+             ->reshape(ByteRange::of(FileOffset(kGiB), 3 * kMiB), {.allocates = true}));
     const uint64_t blocks = must(client.stat("file")).blocks;
     EXPECT_THAT(must(cluster.drain({})).casualties, testing::SizeIs(1));
     cluster.add_ag();
     EXPECT_THAT(must(cluster.drain({})).casualties, testing::IsEmpty());
     must(cluster.ask(wire::RemoveAg()));
     EXPECT_EQ(must(client.stat("file")).blocks, blocks);
+  });
+}
+
+TEST(Drain, AnOverwriteThatIsSyncedJustAfterItBeginsIsKept) {
+  Cluster::run({.ags = 2, .members = 1}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.store("file", std::string(2 * kMiB, 'a'), true));
+    const auto file = must(client.open("file"));
+    for (const uint64_t offset : {0UL, kMiB}) must(write(*file, offset, "new"));
+    wire::SetDraining request;
+    request.set_is_draining(true);
+    must(cluster.ask(request));
+    cluster.loop.sleep(50ms);
+    must(file->sync());
+    EXPECT_THAT(must(cluster.add_client().read_all("file")),
+                testing::ResultOf(
+                    [](const std::string& text) { return std::ranges::count(text, 'n'); }, 2));
   });
 }
 

@@ -1,11 +1,12 @@
 #include <gmock/gmock.h>
+
 #include <bit>
+
 #include "common/protocol/convert.h"
 #include "tests/support/cluster.h"
 
 namespace sanfs::test {
 namespace {
-
 
 struct Level {
   Joining joining;
@@ -17,7 +18,9 @@ Cluster::Shape one_ag(Joining joining, size_t members) {
   return {.ags = 1, .member_bytes = 16 * kMiB, .joining = joining, .members = members};
 }
 
-Disk& member_disk(Cluster& cluster, size_t member) { return cluster.disks.at(fmt::format("ag0-{}", member)); }
+Disk& member_disk(Cluster& cluster, size_t member) {
+  return cluster.disks.at(fmt::format("ag0-{}", member));
+}
 
 // Garbles the first block of data on that member, as a disk that lies would.
 void garble(Cluster& cluster, const std::string& disk, const std::string& bytes) {
@@ -43,9 +46,11 @@ TEST_P(RaidLevel, SurvivesEachLossThatItShouldAndGivesEioAfterOneMore) {
       if (!survives && is_idle != (lost % 2 == 0)) continue;
       SCOPED_TRACE(fmt::format("members {:b} lost, {}", lost, is_idle ? "idle" : "busy"));
       Cluster::run(one_ag(joining, members), [&](Cluster& cluster) {
-        const std::array texts{cluster.random.text(kMiB + 5000), cluster.random.text(300'000), cluster.random.text(70'000)};
+        const std::array texts{cluster.random.text(kMiB + 5000), cluster.random.text(300'000),
+                               cluster.random.text(70'000)};
         const auto lose = [&] {
-          for (size_t member = 0; member < members; ++member) member_disk(cluster, member).broken = ((lost >> member) & 1) != 0;
+          for (size_t member = 0; member < members; ++member)
+            member_disk(cluster, member).broken = ((lost >> member) & 1) != 0;
         };
         must(cluster.add_client().store("0", texts[0], true));
         if (is_idle) {
@@ -74,13 +79,20 @@ TEST_P(RaidLevel, SurvivesEachLossThatItShouldAndGivesEioAfterOneMore) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, RaidLevel,
-                         testing::Values(Level{Joining::kRaid0, 2, 0}, Level{Joining::kRaid1, 2, 1}, Level{Joining::kRaid1, 3, 2},
-                                         Level{Joining::kRaid5, 4, 1}, Level{Joining::kRaid5, 5, 1}, Level{Joining::kRaid6, 6, 2}),
-                         [](const auto& level) { return fmt::format("{}_of_{}", name_of(level.param.joining).back(), level.param.members); });
+                         testing::Values(Level{Joining::kRaid0, 2, 0}, Level{Joining::kRaid1, 2, 1},
+                                         Level{Joining::kRaid1, 3, 2}, Level{Joining::kRaid5, 4, 1},
+                                         Level{Joining::kRaid5, 5, 1},
+                                         Level{Joining::kRaid6, 6, 2}),
+                         [](const auto& level) {
+                           return fmt::format("{}_of_{}", name_of(level.param.joining).back(),
+                                              level.param.members);
+                         });
 
 TEST(Geometry, NoTwoRowsShareABlockAndNoRowHasTwoOnOneMember) {
   for (size_t count = 4; count <= kMostMembers; ++count) {
-    const Geometry geometry({{}, std::vector(count, MemberDescription{.blocks = 4000}), count % 3 == 0 ? Joining::kRaid6 : Joining::kRaid5});
+    const Geometry geometry({{},
+                             std::vector(count, MemberDescription{.blocks = 4000}),
+                             count % 3 == 0 ? Joining::kRaid6 : Joining::kRaid5});
     std::set<std::pair<size_t, BlockAddress>> taken;
     const auto rows = geometry.rows_of(geometry.data_areas().front());
     for (uint64_t row = rows.begin.value; row < rows.end.value; row += 51) {
@@ -125,7 +137,8 @@ TEST(Raid, AMemberThatHasMissedNoWriteNeedsNoRebuild) {
 TEST(Raid, AMemberThatHangsGoesStaleButAWholeSetIsWaitedFor) {
   Cluster::run(one_ag(Joining::kRaid5, 3), [](Cluster& cluster) {
     Client& client = cluster.add_client();
-    for (size_t member = 0; member < 3; ++member) member_disk(cluster, member).away_until = cluster.loop.now() + 60s;
+    for (size_t member = 0; member < 3; ++member)
+      member_disk(cluster, member).away_until = cluster.loop.now() + 60s;
     must(client.store("first", std::string(100'000, 'a'), true));
     EXPECT_TRUE(std::ranges::all_of(cluster.describe({}).members, &MemberDescription::is_readable));
 
@@ -143,7 +156,8 @@ TEST(Raid, OverwritesAndPaddingLeaveNoSpaceBehind) {
     must(client.store("small", std::string(5000, 's')));
     must(client.store("large", std::string(kMiB, 'l')));
     for (int count = 0; count < 2000; ++count) {
-      must(write(*must(client.open("large")), cluster.random.below(kMiB - 10), "0123456789", client::OpenFile::Reach::kDevice));
+      must(write(*must(client.open("large")), cluster.random.below(kMiB - 10), "0123456789",
+                 client::OpenFile::Reach::kDevice));
     }
     must(client->leave());
     cluster.loop.sleep(1s);
@@ -157,8 +171,11 @@ TEST(Rebuild, WritesOnlyWhatIsInUseAndGoesOnWhereItWasStopped) {
     const std::string text = cluster.random.text(32 * kMiB);
     must(cluster.add_client().store("file", text, true));
     const Instant began = cluster.loop.now();
-    const auto stop_halfway = [&](uint64_t done, uint64_t total) { return done > 0 && 2 * done >= total ? fail(EINTR) : Status(); };
-    EXPECT_EQ(code_of(cluster.rebuild(cluster.spare_for({}, 2, "spare"), {kMiB, stop_halfway})), EINTR);
+    const auto stop_halfway = [&](uint64_t done, uint64_t total) {
+      return done > 0 && 2 * done >= total ? fail(EINTR) : Status();
+    };
+    EXPECT_EQ(code_of(cluster.rebuild(cluster.spare_for({}, 2, "spare"), {kMiB, stop_halfway})),
+              EINTR);
     EXPECT_GE(cluster.loop.now() - began, 8s);
     std::ignore = cluster.end_server();
     cluster.start_server();
@@ -172,11 +189,12 @@ TEST(Rebuild, WritesOnlyWhatIsInUseAndGoesOnWhereItWasStopped) {
 }
 
 TEST(Scrub, MendsWhatTheOthersOutvoteAndNamesWhatTheyCannot) {
-  const std::array<std::pair<Cluster::Shape, bool>, 5> cases{{{one_ag(Joining::kRaid6, 4), true},
-                                                              {one_ag(Joining::kRaid1, 3), true},
-                                                              {one_ag(Joining::kRaid5, 3), false},
-                                                              {{.members = 1, .replicas = 3}, true},
-                                                              {{.ags = 2, .members = 1, .replicas = 2}, false}}};
+  const std::array<std::pair<Cluster::Shape, bool>, 5> cases{
+      {{one_ag(Joining::kRaid6, 4), true},
+       {one_ag(Joining::kRaid1, 3), true},
+       {one_ag(Joining::kRaid5, 3), false},
+       {{.members = 1, .replicas = 3}, true},
+       {{.ags = 2, .members = 1, .replicas = 2}, false}}};
   for (const auto& [shape, can_mend] : cases) {
     Cluster::run(shape, [&](Cluster& cluster) {
       const std::string text = cluster.random.text(50'000);
@@ -195,6 +213,37 @@ TEST(Scrub, MendsWhatTheOthersOutvoteAndNamesWhatTheyCannot) {
       EXPECT_EQ(must(cluster.add_client().stat("file")).modified, modified);
     });
   }
+}
+
+TEST(Raid, PunchingDoesNotSplitARowThatIsOnlyPromised) {
+  Cluster::run(one_ag(Joining::kRaid5, 5), [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    must(client.make("file"));
+    const auto file = must(client.open("file"));
+    must(write(*file, 3 * kBlockBytes, "gone"));
+    must(client->properties.resize(file->inode(), 3 * kBlockBytes));
+    must(file->reshape(ByteRange::of({}, kBlockBytes), {.punches = true}));
+    must(write(*file, kBlockBytes, "kept"));
+    must(file->sync());
+    EXPECT_EQ(must(read(*file, kBlockBytes, 4)), "kept");
+  });
+}
+
+TEST(Rebuild, InPlaceShutsOutThoseWhoWereFencedMeanwhile) {
+  Cluster::Shape shape = one_ag(Joining::kRaid1, 2);
+  shape.has_reservations = true;
+  Cluster::run(shape, [](Cluster& cluster) {
+    Client& lost = cluster.add_client(7);
+    must(lost.store("file", std::string(100'000, 'x'), true));
+    lost.fate().freeze(true);
+    member_disk(cluster, 1).broken = true;
+    EXPECT_TRUE(
+        cluster.eventually([&] { return must(cluster.ask(wire::GetStatus())).clients().empty(); }));
+    member_disk(cluster, 1).broken = false;
+    must(cluster.rebuild(place_of({}, 1)));
+    EXPECT_THAT(member_disk(cluster, 1).keys, testing::ElementsAre(1));
+    lost.crash();
+  });
 }
 
 }  // namespace

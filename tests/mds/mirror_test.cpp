@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+
 #include "tests/support/cluster.h"
 
 namespace sanfs::test {
@@ -33,7 +34,9 @@ TEST(MetadataMirror, CanBeAddedOnlineAndThenBeTheOnlyHalf) {
   Cluster::run({}, [](Cluster& cluster) {
     Client& client = cluster.add_client();
     int files = 0;
-    const auto keep_busy = [&](uint64_t /*done*/, uint64_t /*total*/) { return client.store(std::to_string(files++), "text", true); };
+    const auto keep_busy = [&](uint64_t /*done*/, uint64_t /*total*/) {
+      return client.store(std::to_string(files++), "text", true);
+    };
     must(cluster.rebuild(cluster.spare_for(kMetadataDevice, 1, "spare"), {0, keep_busy}));
     cluster.stop();
     cluster.disks.at("meta").broken = true;
@@ -57,7 +60,9 @@ TEST(MetadataDevice, GrowsWhenItIsFull) {
     Client& client = cluster.add_client();
     const auto fill = [&](int first) {
       const std::string target(4000, 't');
-      while (client->names.create(client->root(), std::to_string(first), {.mode = S_IFLNK, .target = target})) ++first;
+      while (client->names.create(client->root(), std::to_string(first),
+                                  {.mode = S_IFLNK, .target = target}))
+        ++first;
       return first;
     };
     const int links = fill(0);
@@ -67,6 +72,19 @@ TEST(MetadataDevice, GrowsWhenItIsFull) {
     cluster.crash();
     cluster.bury();
   });
+}
+
+TEST(MetadataMirror, AHalfAndAMemberCanFallSilentTogether) {
+  Cluster::run({.ags = 1, .joining = Joining::kRaid1, .members = 2, .has_mirror = true},
+               [](Cluster& cluster) {
+                 Client& client = cluster.add_client();
+                 const Instant began = cluster.loop.now();
+                 cluster.disks.at("meta").away_until = cluster.disks.at("ag0-0").away_until =
+                     began + 600s;
+                 must(client.store("file", std::string(100'000, 'x'), true));
+                 EXPECT_LT(cluster.loop.now() - began, 20s);
+                 cluster.disks.at("meta").away_until = cluster.disks.at("ag0-0").away_until = {};
+               });
 }
 
 }  // namespace

@@ -123,7 +123,8 @@ class DiskPort::Device final : public BlockDevice, Reservations {
     return as_registrant([&] { disk_.is_reserved = true; });
   }
   Status preempt(uint64_t other) override {
-    return as_registrant([&] { disk_.keys.erase(other); });
+    return as_registrant(
+        [&] { other == kAllOthers ? void(disk_.keys = {key()}) : void(disk_.keys.erase(other)); });
   }
   Status as_registrant(absl::FunctionRef<void()> change) {
     if (!TRY(is_registered())) return fail(EBADE);

@@ -161,11 +161,12 @@ def test_status_warns_before_the_metadata_device_is_full(manual, folder):
     run("mkmds", folder / "meta", "--size=16M", "--key", manual.key)
     manual.serve(folder / "meta")
     mount = manual.mount("a")
+    inodes = os.statvfs(mount).f_ffree
     while not (metadata := manual.admin("status")["metadata"])["nearly_full"]:
         for _ in range(40):
             (mount / os.urandom(8).hex()).symlink_to("t" * 4000)
     assert "sanfs grow" in metadata["advice"][0]
-    assert 0 < os.statvfs(mount).f_ffree < 3000
+    assert 0 < os.statvfs(mount).f_ffree <= inodes / 5
 
 
 def test_one_command_makes_a_volume_an_ag_and_binds_a_directory(target, manual, folder):
