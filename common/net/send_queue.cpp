@@ -17,10 +17,16 @@ SendQueue::Piece& SendQueue::open_piece() {
 }
 
 void SendQueue::add(Bytes bytes) {
+  if (!bytes.empty()) add([&](ByteVector& queued) { append(queued, bytes); });
+}
+
+void SendQueue::add(absl::FunctionRef<void(ByteVector&)> write) {
   if (backlog_bytes_ > kLargestBacklogBytes) close();
-  if (closed_ || bytes.empty()) return;
-  backlog_bytes_ += bytes.size();
-  append(open_piece().copied, bytes);
+  if (closed_) return;
+  ByteVector& queued = open_piece().copied;
+  const size_t before = queued.size();
+  write(queued);
+  backlog_bytes_ += queued.size() - before;
 }
 
 uint64_t SendQueue::lend(Bytes bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <deque>
 
 #include "common/io/sync.h"
@@ -17,6 +19,8 @@ class SendQueue {
   SendQueue(Loop& loop, Stream& stream) : stream_(stream), writer_(loop) {}
 
   void add(Bytes bytes);
+  // The same, for bytes that `write` appends where they are to wait.
+  void add(absl::FunctionRef<void(ByteVector&)> write);
   // Large runs of bytes are not copied, and must stay as they are until `wait_for` has returned.
   // Returns the ticket for that.
   uint64_t lend(Bytes bytes);

@@ -47,9 +47,7 @@ Channel::Channel(Loop& loop, std::unique_ptr<Stream> stream)
     : stream_(std::move(stream)), outgoing_(loop, *stream_) {}
 
 void Channel::send(MessageKind kind, uint64_t call, const google::protobuf::MessageLite& message) {
-  ByteVector frame;
-  encode_frame(frame, kind, call, message);
-  outgoing_.add(frame);
+  outgoing_.add([&](ByteVector& queued) { encode_frame(queued, kind, call, message); });
 }
 
 Status Channel::buffer_at_least(size_t bytes) {
