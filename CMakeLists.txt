@@ -47,18 +47,12 @@ target_precompile_headers(sanfs_precompiled PRIVATE
   ${PROJECT_BINARY_DIR}/common/protocol/admin.pb.h ${PROJECT_BINARY_DIR}/common/protocol/sanfs.pb.h)
 add_dependencies(sanfs_precompiled sanfs_protocol_generated)
 
-function(reuse_headers target from)
-  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    target_precompile_headers(${target} REUSE_FROM ${from})
-  endif()
-endfunction()
-
 # sanfs_library(NAME SOURCE... USES LIBRARY...): one folder, one library.
 function(sanfs_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${arg_USES})
-  reuse_headers(${name} sanfs_precompiled)
+  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
 endfunction()
 
 # sanfs_messages(LIBRARY PROTO...): adds the code of these messages to it.
@@ -78,7 +72,7 @@ function(sanfs_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE mimalloc sanfs_real_world ${arg_USES})
-  reuse_headers(${name} sanfs_precompiled)
+  target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
   install(TARGETS ${name})
 endfunction()
 
@@ -91,10 +85,11 @@ add_subdirectory(ag-tools)
 configure_file(scripts/sanfs-local bin/sanfs-local COPYONLY)
 install(PROGRAMS scripts/sanfs-local TYPE BIN)
 
-foreach(name blocks load)
+foreach(name blocks load slow_target)
   add_executable(sanfs_${name} EXCLUDE_FROM_ALL tests/bench/${name}.cpp)
-  target_link_libraries(sanfs_${name} PRIVATE mimalloc sanfs_core sanfs_real_world)
-  reuse_headers(sanfs_${name} sanfs_precompiled)
+  target_link_libraries(sanfs_${name} PRIVATE mimalloc sanfs_core sanfs_real_world sanfs_rocks
+    sanfs_target)
+  target_precompile_headers(sanfs_${name} REUSE_FROM sanfs_precompiled)
 endforeach()
 
 # Built only when they are asked for by name.

@@ -11,13 +11,21 @@ constexpr size_t kMostGrants = 4096;
 // Every filesystem, volume manager and partition table leaves a mark within these.
 constexpr uint64_t kMarkedBlocks = 2 * kMiB / kBlockBytes;
 
-Status require_no_data(Volume& volume) {
+void describe(const stored::Pool::Disk& disk, wire::ListVolumes::Disk& out) {
+  out.set_path(disk.path());
+  out.set_device(disk.device());
+  out.set_blocks(disk.blocks());
+}
+
+// No one member of a spread volume can tell.
+Status require_no_data(Unit& unit) {
+  Space& volume = unit.space();
   const size_t size = std::min(volume.block_count(), kMarkedBlocks) * kBlockBytes;
   const Buffer start = Buffer::allocate(size);
-  if (volume.read({}, start.first(size)) &&
+  if (unit.share() == nullptr && volume.health() && volume.read({}, start.first(size)) &&
       std::ranges::count(start.first(size), std::byte{}) == std::ssize(start.first(size)))
     return {};
-  return fail(ENOTEMPTY, "{} may hold data; pass --force to destroy it", volume.record().name());
+  return fail(ENOTEMPTY, "{} may hold data; pass --force to destroy it", unit.volume().record().name());
 }
 
 }  // namespace
@@ -41,14 +49,21 @@ Status Control::answer(Channel& channel, const Frame& frame) {
   return fail(EPROTO, "it sent a message of unknown kind {}", raw(frame.kind));
 }
 
+Result<std::shared_ptr<Unit>> Control::find(const std::string& name) const {
+  const auto unit = units_.all().find(TRY(pool_.find(name))->record().identity());
+  if (unit == units_.all().end()) return fail(EBUSY, "{} is being made or removed", name);
+  return unit->second;
+}
+
 size_t Control::count_initiators(const Unit& unit) const {
   return std::ranges::count_if(units_.nexuses,
                                [&](const auto& entry) { return unit.is_visible_to(entry.second); });
 }
 
 Result<wire::OpenVolume::Reply> Control::serve(const wire::OpenVolume& request) {
-  const Logins::Ticket ticket =
-      logins_.issue_ticket(TRY(pool_.find(request.name()))->record().identity());
+  const auto unit = TRY(find(request.name()));
+  if (unit->share() != nullptr && !request.takes_share()) return fail(EREMOTE);
+  const Logins::Ticket ticket = logins_.issue_ticket(unit->identity());
   wire::OpenVolume::Reply reply;
   reply.set_identity(ticket.volume);
   reply.set_ticket(std::string(as_text(packed_bytes(ticket.secret))));
@@ -61,23 +76,26 @@ Result<wire::ListVolumes::Reply> Control::serve(const wire::ListVolumes& /*reque
   const std::scoped_lock lock(changing_);
   wire::ListVolumes::Reply reply;
   to_wire(pool_.id(), reply.mutable_pool());
+  *reply.mutable_group() = group();
   for (const auto& [name, volume] : pool_.volumes()) {
-    const Unit& unit = units_.of(*volume);
+    Unit& unit = units_.of(*volume);
     wire::ListVolumes::Volume& entry = *reply.add_volumes();
     entry.set_name(name);
     entry.set_lun(volume->record().lun());
-    entry.set_blocks(volume->block_count());
+    entry.set_blocks(unit.space().block_count());
+    entry.set_held_blocks(volume->held_blocks());
+    entry.set_lost_blocks(volume->lost_blocks());
+    if (unit.share() != nullptr) *entry.mutable_spread() = unit.share()->spread();
+    if (volume->record().has_tiers()) describe(volume->record().tiers().flash(), *entry.mutable_flash());
     *entry.mutable_grants() = volume->record().grants();
-    if (const Status health = volume->health(); !health) entry.set_problem(health.error().text());
+    if (const Status health = unit.space().health(); !health) entry.set_problem(health.error().text());
     entry.set_initiators(count_initiators(unit));
     entry.set_tcp_bytes(unit.bytes_moved[0]);
     entry.set_rdma_bytes(unit.bytes_moved[1]);
   }
   for (const Disk& disk : pool_.disks()) {
     wire::ListVolumes::Disk& entry = *reply.add_disks();
-    entry.set_path(disk.record().path());
-    entry.set_device(disk.record().device());
-    entry.set_blocks(disk.record().blocks());
+    describe(disk.record(), entry);
     entry.set_free_blocks(disk.free.total_length());
     if (!disk.health()) entry.set_problem(disk.health().error().text());
   }
@@ -94,7 +112,10 @@ Result<wire::CreateVolume::Reply> Control::serve(const wire::CreateVolume& reque
     return fail(EDQUOT, "the target's --request-limit allows only {} more",
                 format_size(allowed * kBlockBytes));
   }
-  TRY(units_.add(TRY(pool_.create(request.name(), request.blocks(), request.on_request()))));
+  stored::Volume record;
+  record.set_name(request.name());
+  record.set_on_request(request.on_request());
+  TRY(units_.add(TRY(pool_.create(record, std::array{VolumeRange::of({}, request.blocks())}))));
   log::info("made volume {}", request.name());
   return wire::CreateVolume::Reply();
 }
@@ -102,6 +123,7 @@ Result<wire::CreateVolume::Reply> Control::serve(const wire::CreateVolume& reque
 Result<wire::GrowVolume::Reply> Control::serve(const wire::GrowVolume& request) {
   const std::scoped_lock lock(changing_);
   const auto volume = TRY(pool_.find(request.name()));
+  if (!volume->record().spread().empty()) return fail(ENOTSUP, "{} is spread, and so cannot grow", request.name());
   TRY(pool_.grow(*volume, request.blocks()));
   units_.tell_all(units_.of(*volume), Refusal::kCapacityChanged);
   return wire::GrowVolume::Reply();
@@ -110,12 +132,14 @@ Result<wire::GrowVolume::Reply> Control::serve(const wire::GrowVolume& request) 
 Result<wire::RemoveVolume::Reply> Control::serve(const wire::RemoveVolume& request) {
   const std::scoped_lock lock(changing_);
   const auto volume = TRY(pool_.find(request.name()));
-  const Status unneeded = request.force() ? Status() : require_no_data(*volume);
+  const auto unit = TRY(find(request.name()));
+  const Status unneeded = request.force() ? Status() : require_no_data(*unit);
   if (const size_t users = count_initiators(units_.of(*volume)); users > 0) {
     return fail(EBUSY, "{} is in use by {}; stop them, or revoke their grants", request.name(),
                 count_of(users, "initiator"));
   }
   TRY(unneeded);
+  if (volume->record().has_tiers()) return fail(EBUSY, "{} has tiers; run `sanfs volume tier detach` first", request.name());
   units_.remove(*volume);  // First, so that no one begins to use it meanwhile.
   if (const Status removed = pool_.remove(*volume); !removed) {
     TRY(units_.add(volume));
@@ -128,6 +152,8 @@ Result<wire::RemoveVolume::Reply> Control::serve(const wire::RemoveVolume& reque
 Result<wire::SetGrant::Reply> Control::serve(const wire::SetGrant& request) {
   const std::scoped_lock lock(changing_);
   const auto volume = TRY(pool_.find(request.name()));
+  if (!volume->record().spread().empty())
+ return fail(ENOTSUP, "{} is spread, and only sanfs's own programs can follow that", request.name());
   stored::Volume record = volume->record();
   auto& grants = *record.mutable_grants();
   const auto found = std::find(grants.begin(), grants.end(), request.guid());
@@ -150,13 +176,17 @@ Result<wire::SetGrant::Reply> Control::serve(const wire::SetGrant& request) {
   return wire::SetGrant::Reply();
 }
 
+stored::Pool::Disk Control::record_of(const wire::AddDisk& disk) {
+  stored::Pool::Disk record;
+  record.set_path(disk.path());
+  record.set_device(disk.device());
+  record.set_blocks(disk.blocks());
+  return record;
+}
+
 Result<wire::AddDisk::Reply> Control::serve(const wire::AddDisk& request) {
   const std::scoped_lock lock(changing_);
-  stored::Pool::Disk record;
-  record.set_path(request.path());
-  record.set_device(request.device());
-  record.set_blocks(request.blocks());
-  TRY(pool_.add_disk(record));
+  TRY(pool_.add_disk(record_of(request)));
   log::info("added the disk {}", request.path());
   wire::AddDisk::Reply reply;
   reply.set_free_blocks(pool_.disks().back().free.total_length());

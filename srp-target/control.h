@@ -26,6 +26,10 @@ class Control {
 
   template <class Request>
   Status answer_as(Channel& channel, const Frame& frame);
+  Result<std::shared_ptr<Unit>> find(const std::string& name) const;
+  Result<std::shared_ptr<Unit>> find_share(const std::string& name) const;
+  [[nodiscard]] wire::Group group() const;
+  static stored::Pool::Disk record_of(const wire::AddDisk& disk);
   [[nodiscard]] size_t count_initiators(const Unit& unit) const;
 
   Pool& pool_;

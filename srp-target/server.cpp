@@ -30,7 +30,7 @@ class Dismissal {
 Result<std::unique_ptr<Server>> Server::open(World& world, Records& records,
                                              Control::Options options) {
   auto pool = TRY(Pool::open(world, records));
-  auto units = TRY(Units::open(*pool, records));
+  auto units = TRY(Units::open(world, *pool, records));
   return std::unique_ptr<Server>(
       new Server(world, std::move(pool), std::move(units), std::move(options)));
 }
@@ -59,7 +59,9 @@ Status Server::run(Listener& streams, LinkListener* links) {
   logins_.end_all();
   for (Chore* dismissal : dismissals_) dismissal->schedule();
   fibers.join();
-  return pool_->close();
+  const Status stopped = units_->close();
+  TRY(pool_->close());
+  return stopped;
 }
 
 void Server::serve(std::unique_ptr<Stream> stream) {

@@ -15,7 +15,9 @@ DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts
 DEFINE_bool(json, false, "print JSON");
 DEFINE_string(size, "", "SIZE of a volume, or of an image file to make");
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
-DEFINE_string(rate, "", "SIZE of the data to rebuild, drain or scrub in a second, at most");
+DEFINE_string(rate, "", "SIZE of the data to rebuild, move or scrub in a second, at most");
+DEFINE_string(memory, "256M", "SIZE of the memory for a volume's tiers");
+DEFINE_bool(spread, false, "spread the new volume over the target's group");
 DEFINE_bool(cancel, false, "call a drain off");
 DEFINE_string(stripe_count, "", "N columns for each file, or 0 for one on each AG");
 DEFINE_string(stripe_unit, "", "SIZE that goes to a column before the next has its turn");
@@ -79,12 +81,13 @@ Result<int> administer_ags(const std::string& server, std::span<const std::strin
   return mend_through(server, std::bind_back(&Mender::drain, ag));
 }
 
-Result<int> ask_target(const VolumeCommand& command) {
-  const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
+Result<int> administer_volumes(VolumeTool::Words words) {
   return run_in_real_world({}, [&](UringLoop& loop, World& world) -> Result<int> {
-    const auto target =
-        TRY(srp::call_target(loop, secure_dialers(loop, {command.target}, keys).front()));
-    return show(TRY(command.ask(world, *target)), command.print);
+    const auto find_portal = [&](const Address& target) -> Result<srp::Portal> {
+      return srp::Portal{secure_dialers(loop, {target}, TRY(ClusterKey::load_any(FLAGS_key))).front()};
+    };
+    VolumeTool tool(world, {loop, find_portal}, {FLAGS_size, FLAGS_memory, FLAGS_rate, FLAGS_spread, FLAGS_force});
+    return show(TRY(tool.run(words)), VolumeTool::print);
   });
 }
 
@@ -115,10 +118,7 @@ Result<int> administer(const Arguments& arguments) {
   if (is("scrub", 0)) return mend_through(TRY(server()), std::mem_fn(&Mender::scrub));
   if (is("grow", 0)) return report_from(TRY(server()), grow_metadata, print_done);
   if (arguments[0] == "ag") return administer_ags(TRY(server()), std::span(arguments).subspan(1));
-  if (arguments[0] == "volume") {
-    return ask_target(
-        TRY(VolumeCommand::parse(std::span(arguments).subspan(1), FLAGS_size, FLAGS_force)));
-  }
+  if (arguments[0] == "volume") return administer_volumes(std::span(arguments).subspan(1));
   return fail(EINVAL, "usage: sanfs {}; see --help", kSynopsis);
 }
 
@@ -145,10 +145,15 @@ int main(int argc, char** argv) {
           "ag hurt [AG]                   the files that are lost with it, or with those offline\n\n"
           "volume list TARGET                        a storage target's volumes and disks\n"
           "volume add-disk TARGET DEVICE [--size SIZE] [--force]   on the target's own host\n"
-          "volume create | grow VOLUME --size SIZE\n"
+          "volume create VOLUME --size SIZE [--spread]\n"
+"volume grow VOLUME --size SIZE\n"
           "volume remove VOLUME [--force]\n"
           "volume grant | revoke VOLUME GUID         for an initiator without the key\n"
-          "A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
+          "volume tier attach VOLUME DEVICE [--memory SIZE]   flash and memory in front of it\n"
+"volume tier flush | detach VOLUME\n"
+"volume stats VOLUME                       what each tier has served\n"
+"volume group add TARGET NEW_TARGET        and moves its share of each spread volume\n"
+"A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,
       .most_arguments = 5};

@@ -20,11 +20,7 @@ using Work = absl::FunctionRef<Result<Outcome>(client::Session&, const Supervisi
 
 // It leaves in good order after a signal too, or what it holds would wait for it to be fenced.
 Result<Outcome> as_client(const Mender& mender, const std::string& activity, Work work) {
-  Supervision supervision;
-  if (!mender.rate.empty()) {
-    supervision.bytes_per_second = TRY(parse_size(mender.rate));
-    if (supervision.bytes_per_second == 0) return fail(EINVAL, "--rate needs more than 0; leave it out for no limit");
-  }
+  Supervision supervision{TRY(parse_rate(mender.rate))};
   bool is_stopped = false;
   const auto session = TRY(client::Session::start(mender.world, mender.servers));
   const StopSignals signals(mender.loop, [&] {

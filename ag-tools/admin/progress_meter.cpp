@@ -5,6 +5,12 @@
 
 namespace sanfs::tools {
 
+Result<uint64_t> parse_rate(const std::string& text) {
+  const uint64_t rate = text.empty() ? 0 : TRY(parse_size(text));
+  if (rate == 0 && !text.empty()) return fail(EINVAL, "--rate needs more than 0; leave it out for no limit");
+  return rate;
+}
+
 ProgressMeter::ProgressMeter(Loop& loop, std::string activity)
     : loop_(loop), activity_(std::move(activity)), is_terminal_(::isatty(STDERR_FILENO) != 0), shown_at_(loop.now()) {}
 

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "common/io/loop.h"
+#include "common/base/result.h"
 
 namespace sanfs::tools {
+
+// Of --rate. Zero if it is empty.
+Result<uint64_t> parse_rate(const std::string& text);
 
 // Shows on standard error how far long work has come: as a bar on a terminal, and otherwise as a
 // line now and then.

@@ -6,19 +6,16 @@
 namespace sanfs::srp {
 namespace {
 
-constexpr Duration kTicketPatience = 10s;
 // A link that lets an initiator log in, and then fails, must not keep it from TCP.
 constexpr Duration kRdmaPause = 25s;
 
 }  // namespace
 
 Result<wire::OpenVolume::Reply> VolumeConnector::get_ticket() {
-  const auto target = TRY(call_target(loop_, portal_.dial));
-  Chore deadline(loop_, [&] { target->close(); });
-  deadline.schedule(kTicketPatience);
   wire::OpenVolume request;
   request.set_name(address_.volume);
-  auto ticket = TRY(target->call(request));
+  request.set_takes_share(takes_share_);
+  auto ticket = TRY(ask_briefly(loop_, portal_, request));
   if (ticket.ticket().size() != sizeof(PortId))
     return fail(EPROTO, "{} gave no ticket", address_.text());
   if (identity_ != 0 && identity_ != ticket.identity()) {

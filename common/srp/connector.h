@@ -23,14 +23,26 @@ struct Portal {
   std::string key_file;
 };
 
+using FindPortal = std::function<Result<Portal>(const Address&)>;
+
+// One request, to a target that may be silent.
+template <class Request>
+Result<typename Request::Reply> ask_briefly(Loop& loop, const Portal& portal, const Request& request) {
+  constexpr Duration kPatience = 10s;
+  const auto target = TRY(call_target(loop, portal.dial));
+  Chore deadline(loop, [&] { target->close(); });
+  deadline.schedule(kPatience);
+  return target->call(request);
+}
+
 // Asks over TCP for a ticket, and logs in with that: over RDMA if that works, and else over TCP.
 class VolumeConnector final : public Connector {
  public:
-  VolumeConnector(Loop& loop, Portal portal, VolumeAddress address, const PortId& initiator)
+  VolumeConnector(Loop& loop, Portal portal, VolumeAddress address, const PortId& initiator, uint64_t share_of = 0)
       : loop_(loop),
         portal_(std::move(portal)),
         address_(std::move(address)),
-        initiator_(initiator) {}
+        initiator_(initiator), identity_(share_of), takes_share_(share_of != 0) {}
 
   Result<std::unique_ptr<Session>> connect() override;
   Result<std::unique_ptr<Session>> connect_directly() override;
@@ -47,7 +59,8 @@ class VolumeConnector final : public Connector {
   Portal portal_;
   VolumeAddress address_;
   PortId initiator_;
-  uint64_t identity_ = 0;
+  uint64_t identity_;
+  bool takes_share_;
   std::string rdma_address_;
   Instant tried_rdma_at_ = Instant::min();
   std::string rdma_problem_;

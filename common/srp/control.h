@@ -41,7 +41,17 @@ std::string format_guid(uint64_t guid);
   X(GrowVolume, 99)              \
   X(RemoveVolume, 100)           \
   X(SetGrant, 101)               \
-  X(AddDisk, 102)
+  X(AddDisk, 102)                \
+  X(AttachTiers, 103)            \
+  X(DetachTiers, 104)            \
+  X(GetTierStats, 105)           \
+  X(SetGroup, 106)               \
+  X(LocateVolume, 107)           \
+  X(CreateShare, 108)            \
+  X(ChangeSpread, 109)           \
+  X(LendBlocks, 110)             \
+  X(ReceiveBlocks, 111)          \
+  X(GiveBlocks, 112)
 // clang-format on
 
 namespace sanfs::wire {

@@ -20,6 +20,7 @@ bool is_passing(Refusal why) {
 Error explain(const std::string& name, const Cdb& cdb, Refusal why) {
   if (why == Refusal::kConflict)
     return {EBADE, fmt::format("this program has been fenced from {}", name)};
+  if (why == Refusal::kMoved) return {EREMCHG, fmt::format("blocks of {} have moved", name)};
   if (why == Refusal::kNoSpace) return {ENOSPC, fmt::format("the disks under {} are full", name)};
   if (why == Refusal::kNotReady) return {EIO, fmt::format("a disk under {} is missing", name)};
   return {EIO, fmt::format("{} failed command {:#04x}, with status and sense {:08x}", name, cdb[0],
@@ -44,22 +45,19 @@ Initiator::Initiator(Loop& loop, std::string name, std::unique_ptr<Connector> co
 }
 
 Initiator::~Initiator() {
-  hurry();
+  Initiator::hurry(false);
   flusher_.stop();
   session_->end();
   keeper_.join();
   session_->end();  // It may have made another.
 }
 
-void Initiator::hurry() {
+void Initiator::hurry(bool cuts_off) {
   is_hurried_ = true;
+  if (cuts_off) session_->lose({ECONNABORTED, "it has been given up"});
   changed_.notify_all();
 }
 
-void Initiator::cut_off() {
-  hurry();
-  session_->lose({ECONNABORTED, "it has been given up"});
-}
 
 Status Initiator::execute_on(Session& session, const Session::Request& request) {
   for (size_t attempt = 1;; ++attempt) {
@@ -84,8 +82,8 @@ Status Initiator::execute(const Session::Request& request) {
   }
 }
 
-Slice Initiator::copy_of(Bytes bytes) const {
-  const Buffer copy = memory_.buffers.allocate(bytes.size());
+Slice KeptWrites::copy_of(Bytes bytes) {
+  const Buffer copy = buffers.allocate(bytes.size());
   std::ranges::copy(bytes, copy.data());
   return {copy, bytes.size()};
 }
@@ -171,7 +169,11 @@ void Initiator::adopt(std::unique_ptr<Session> session) {
 // One at a time, since they may overlap.
 Status Initiator::send_kept_again() {
   for (const Write& write : std::deque(kept_)) {
-    TRY(execute_on(*session_, {.cdb = write.cdb, .out = write.data.bytes()}));
+    Status sent = execute_on(*session_, {.cdb = write.cdb, .out = write.data.bytes()});
+    if (!sent && sent.error().code != EREMCHG) return sent;
+    if (sent) continue;
+    homeless.push_back(write);
+    std::erase_if(kept_, [&](const Write& other) { return other.number == write.number; });
   }
   return {};
 }

@@ -11,6 +11,25 @@ namespace sanfs::srp {
 struct KeptWrites {
   BufferPool buffers;
   MemoryBudget budget{64 * kMiB};
+
+  Slice copy_of(Bytes bytes);
+};
+
+// The way to a volume. A reservation conflict is EBADE.
+class Route {
+ public:
+  virtual ~Route() = default;
+
+  virtual Status execute(const Session::Request& request) = 0;
+  virtual Status write(const Cdb& cdb, const Slice& from) = 0;
+  // Either way, no write that had ended is sent again. Once one may have been lost, every flush
+  // fails.
+  virtual Status flush() = 0;
+  [[nodiscard]] virtual bool keeps_writes() const = 0;
+
+  // From now on, calls do not wait for a target that is away. With `cuts_off`, those that it has not
+  // answered fail now.
+  virtual void hurry(bool cuts_off) = 0;
 };
 
 // Gives commands to one logical unit, through as many sessions as it takes.
@@ -18,7 +37,7 @@ struct KeptWrites {
 // A target that was out of reach may have lost power. So each write is kept until a flush has
 // covered it, and is sent again on a new session, before any other command. The target completes
 // that login only when the last session's commands have ended, so none of those can land late.
-class Initiator {
+class Initiator final : public Route {
  public:
   // With a target that is away. Then calls fail at once, until it is back.
   static constexpr Duration kPatience = 10min;
@@ -27,29 +46,25 @@ class Initiator {
             std::unique_ptr<Session> session, KeptWrites& memory);
   Initiator(const Initiator&) = delete;
   Initiator& operator=(const Initiator&) = delete;
-  ~Initiator();
+  ~Initiator() override;
 
-  // A reservation conflict is EBADE.
-  Status execute(const Session::Request& request);
-  Status write(const Cdb& cdb, const Slice& from);
-  [[nodiscard]] Slice copy_of(Bytes bytes) const;
-  // Either way, no write that had ended is sent again. Once one may have been lost, every flush
-  // fails.
-  Status flush();
-  [[nodiscard]] bool keeps_writes() const { return !kept_.empty(); }
-
-  // From now on, calls do not wait for a target that is away.
-  void hurry();
-  // And those that it has not answered fail now.
-  void cut_off();
-
- private:
   struct Write {
     uint64_t number;
     Cdb cdb;
     Slice data;
   };
 
+  // Blocks that another member of a group has now give EREMCHG.
+  Status execute(const Session::Request& request) override;
+  Status write(const Cdb& cdb, const Slice& from) override;
+  Status flush() override;
+  [[nodiscard]] bool keeps_writes() const override { return !kept_.empty(); }
+  void hurry(bool cuts_off) override;
+
+  // The kept writes whose blocks had moved when they were to be sent again, in order.
+  std::deque<Write> homeless;
+
+ private:
   [[nodiscard]] bool is_connected() const { return is_ready_ && session_->health(); }
   Status execute_on(Session& session, const Session::Request& request);
   void keep_connected();

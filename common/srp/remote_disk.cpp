@@ -15,15 +15,15 @@ class RemoteDisk final : public BlockDevice, Reservations {
   RemoteDisk(Loop& loop, RemoteDiskParts parts)
       : loop_(loop),
         parts_(std::move(parts)),
-        initiator_(*parts_.initiator),
+        route_(*parts_.route),
         claims_(parts_.claims_file, parts_.identity) {}
   RemoteDisk(const RemoteDisk&) = delete;
   RemoteDisk& operator=(const RemoteDisk&) = delete;
 
   // One that has reserved the disk stays registered, since a reservation ends with its last key.
   ~RemoteDisk() override {
-    initiator_.hurry();
-    if (initiator_.keeps_writes()) std::ignore = flush();
+    route_.hurry(false);
+    if (route_.keeps_writes()) std::ignore = flush();
     if (has_registered_ && !has_reserved_) std::ignore = change(ReserveAction::kRegister, 0);
   }
 
@@ -31,7 +31,7 @@ class RemoteDisk final : public BlockDevice, Reservations {
     Capacity16 capacity;
     Cdb cdb{raw(Operation::kServiceIn16), kReadCapacity16};
     set_field<uint32_t>(cdb, 10, sizeof(capacity));
-    TRY(initiator_.execute({.cdb = cdb, .in = packed_room(capacity)}));
+    TRY(route_.execute({.cdb = cdb, .in = packed_room(capacity)}));
     sector_bytes_ = capacity.block_bytes;
     if (sector_bytes_ == 0 || kBlockBytes % sector_bytes_ != 0) {
       return fail(ENOTSUP, "{} has sectors of {} bytes", name(), sector_bytes_);
@@ -45,24 +45,24 @@ class RemoteDisk final : public BlockDevice, Reservations {
 
   Status read(BlockAddress first, MutableBytes into) override {
     return transfer(Operation::kRead16, first, into, [&](const Cdb& cdb, MutableBytes piece) {
-      return initiator_.execute({.cdb = cdb, .in = piece});
+      return route_.execute({.cdb = cdb, .in = piece});
     });
   }
 
   Status write(BlockAddress first, Bytes from) override {
-    return write_shared(first, initiator_.copy_of(from));
+    return write_shared(first, parts_.memory.copy_of(from));
   }
 
   Status write_shared(BlockAddress first, const Slice& from) override {
     return transfer(Operation::kWrite16, first, from.bytes(), [&](const Cdb& cdb, Bytes piece) {
-      return initiator_.write(cdb,
+      return route_.write(cdb,
                               {from.buffer + (piece.data() - from.buffer.data()), piece.size()});
     });
   }
 
-  Status flush() override { return initiator_.flush(); }
+  Status flush() override { return route_.flush(); }
   [[nodiscard]] bool repeats_writes() const override { return true; }
-  void stop_waiting() override { initiator_.cut_off(); }
+  void stop_waiting() override { route_.hurry(true); }
 
   // One that has been fenced may be frozen with its claim, and must not keep out the next.
   Status claim(ClientId holder) override { return claims_.share(holder, name()); }
@@ -100,8 +100,9 @@ class RemoteDisk final : public BlockDevice, Reservations {
 
   // Once fenced, always: its kept writes must never be let in again.
   Status register_key() override {
-    if (std::exchange(has_registered_, true)) return change(ReserveAction::kRegister, key());
-    return change(ReserveAction::kRegisterAnyway, key());
+    if (!std::exchange(has_registered_, true)) TRY(change(ReserveAction::kRegisterAnyway, key()));
+    // On a spread volume, a preemption may have overtaken that between two members.
+    return change(ReserveAction::kRegister, key());
   }
 
   Status reserve() override {
@@ -119,12 +120,12 @@ class RemoteDisk final : public BlockDevice, Reservations {
     const ReserveParameters parameters{key(), other_key, 0, ReserveParameters::kOutlastsPowerLoss};
     Cdb cdb{raw(Operation::kReserveOut), raw(action), raw(ReservationType::kWriteExclusiveByAll)};
     set_field<uint32_t>(cdb, 5, sizeof(parameters));
-    return initiator_.execute({.cdb = cdb, .out = packed_bytes(parameters)});
+    return route_.execute({.cdb = cdb, .out = packed_bytes(parameters)});
   }
 
   Loop& loop_;
   RemoteDiskParts parts_;
-  Initiator& initiator_;
+  Route& route_;
   Claims claims_;
   uint32_t sector_bytes_ = 0;
   uint64_t block_count_ = 0;

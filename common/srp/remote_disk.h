@@ -8,7 +8,8 @@ namespace sanfs::srp {
 
 struct RemoteDiskParts {
   std::string name;
-  std::unique_ptr<Initiator> initiator;
+  std::unique_ptr<Route> route;
+  KeptWrites& memory;
   uint64_t key = 0;  // For reservations. No other initiator has it.
   // Where the programs on this host keep their claims, and what tells this disk's from others'.
   Descriptor claims_file;

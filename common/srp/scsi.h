@@ -48,6 +48,7 @@ enum class Refusal : uint32_t {
   kBadOperation = 0x02'05'20'00,
   kOutOfRange = 0x02'05'21'00,
   kBadField = 0x02'05'24'00,
+  kMoved = 0x02'05'80'00,  // Our own: the blocks of a spread volume are another member's.
   kNoSuchUnit = 0x02'05'25'00,
   kBadParameter = 0x02'05'26'00,
   kBadRelease = 0x02'05'26'04,

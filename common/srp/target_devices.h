@@ -12,7 +12,6 @@ namespace sanfs::srp {
 // is looked for among the volumes that they match.
 class TargetDevices final : public DeviceSource {
  public:
-  using FindPortal = std::function<Result<Portal>(const Address&)>;
 
   TargetDevices(Loop& loop, Random& random, DeviceSource& others, std::vector<std::string> patterns,
                 FindPortal find_portal)
@@ -31,6 +30,10 @@ class TargetDevices final : public DeviceSource {
  private:
   template <class Request>
   Result<typename Request::Reply> ask(const Address& target, const Request& request) const;
+
+  // Sets `identity`, which for a share must be known already.
+  Result<std::unique_ptr<Initiator>> log_in(const VolumeAddress& address, const PortId& port, uint64_t& identity);
+  Result<std::unique_ptr<Route>> find_route(const VolumeAddress& address, uint64_t& identity);
 
   Loop& loop_;
   Random& random_;

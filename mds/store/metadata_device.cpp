@@ -1,6 +1,5 @@
 #include "mds/store/metadata_device.h"
 
-#include <absl/cleanup/cleanup.h>
 
 #include <cstring>
 
@@ -294,15 +293,10 @@ Result<std::pair<uint64_t, uint64_t>> MetadataDevice::copy_next() {
   if (halves_[half].state == MemberState::kRebuilding && !uncopied_.empty()) {
     const auto rest = uncopied_.piece_around(uncopied_.span().begin);
     std::vector<Block> blocks(std::min(kCopyBlocks, rest.length()));
-    is_copying_ = true;
-    const absl::Cleanup done = [&] {
-      is_copying_ = false;
-      changed_.notify_all();
-    };
-    changed_.wait([&] { return writes_ == 0; });
-    TRY(read(rest.begin, std::as_writable_bytes(std::span(blocks))));
-    TRY(write_mirrored(std::array{MemberBlock{half, rest.begin}},
-                       std::as_bytes(std::span(blocks))));
+    TRY(writes_.shut([&]() -> Status {
+      TRY(read(rest.begin, std::as_writable_bytes(std::span(blocks))));
+      return write_mirrored(std::array{MemberBlock{half, rest.begin}}, std::as_bytes(std::span(blocks)));
+    }));
     uncopied_.erase(Range<BlockAddress>::of(rest.begin, blocks.size()));
   }
   if (uncopied_.empty()) TRY(end_rebuild(half));
@@ -346,14 +340,11 @@ Status MetadataDevice::read(BlockAddress first, MutableBytes into) {
 }
 
 Status MetadataDevice::write(BlockAddress first, Bytes from) {
-  changed_.wait([&] { return !is_copying_; });
-  ++writes_;
-  const std::array cells = both_halves(first);
-  // One that has no mirror is spared the fibers.
-  const bool is_single = members()[1].state == MemberState::kStale;
-  Status written = write_mirrored(std::span(cells).first(is_single ? 1 : 2), from);
-  if (--writes_ == 0) changed_.notify_all();
-  return written;
+  return writes_.pass([&] {
+    const std::array cells = both_halves(first);
+    // One that has no mirror is spared the fibers.
+    return write_mirrored(std::span(cells).first(members()[1].state == MemberState::kStale ? 1 : 2), from);
+  });
 }
 
 }  // namespace sanfs::mds

@@ -12,6 +12,7 @@
 #include "common/ag/device_set.h"
 #include "common/ag/pulses.h"
 #include "common/base/range_map.h"
+#include "common/io/gate.h"
 
 namespace sanfs::mds {
 
@@ -101,9 +102,7 @@ class MetadataDevice final : public DeviceSet {
   RangeMap<BlockAddress> uncopied_;
   uint64_t blocks_to_copy_ = 0;
   Mutex rebuilding_;
-  bool is_copying_ = false;
-  size_t writes_ = 0;
-  Condition changed_;
+  Gate writes_;
 
   Status health_;
   std::move_only_function<void(const Status&)> on_beat_;

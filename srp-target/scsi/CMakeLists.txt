@@ -1,2 +1,2 @@
 sanfs_library(sanfs_scsi blocks.cpp commands.cpp identify.cpp reservations.cpp reserve.cpp unit.cpp
-  USES sanfs_volumes)
+  USES sanfs_groups)

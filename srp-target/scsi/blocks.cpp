@@ -22,7 +22,7 @@ struct UnmapRange {
 };
 
 Result<VolumeRange> checked(const Task& task, uint64_t first, uint64_t count) {
-  const uint64_t size = task.unit->volume().block_count();
+  const uint64_t size = task.unit->space().block_count();
   if (first > size || count > size - first) return refuse(Refusal::kOutOfRange);
   return VolumeRange::of(VolumeBlock(first), count);
 }
@@ -30,7 +30,7 @@ Result<VolumeRange> checked(const Task& task, uint64_t first, uint64_t count) {
 // The top three bits of the operation say how long the CDB is.
 bool has_six_bytes(const Task& task) { return task.cdb[0] >> 5 == 0; }
 
-Result<VolumeRange> range_of(const Task& task) {
+Result<VolumeRange> addressed_by(const Task& task) {
   if (has_six_bytes(task))
     return checked(task, task.field<Word>(0) & 0x1fffff, task.cdb[4] == 0 ? 256 : task.cdb[4]);
   if (task.cdb[0] >> 5 == 4) return checked(task, task.field<uint64_t>(2), task.field<Word>(10));
@@ -39,21 +39,21 @@ Result<VolumeRange> range_of(const Task& task) {
 }
 
 Result<VolumeRange> transfer_of(const Task& task) {
-  const VolumeRange range = TRY(range_of(task));
+  const VolumeRange range = TRY(addressed_by(task));
   if (range.length() > kLargestTransferBlocks) return refuse(Refusal::kBadField);
   return range;
 }
 
 Status flush_if_forced(const Task& task) {
   if (has_six_bytes(task) || (task.cdb[1] & kForceUnitAccess) == 0) return {};
-  return task.unit->volume().flush();
+  return task.unit->space().flush();
 }
 
 }  // namespace
 
 Status read_capacity(Task& task) {
   constexpr Byte kHasUnmap = 0x80;
-  const uint64_t last = task.unit->volume().block_count() - 1;
+  const uint64_t last = task.unit->space().block_count() - 1;
   if (task.cdb[0] == raw(srp::Operation::kReadCapacity10)) {
     return task.data.deliver(
         Answer().add(Word(std::min<uint64_t>(last, UINT32_MAX)), Word{kBlockBytes}).bytes());
@@ -68,7 +68,7 @@ Status read_blocks(Task& task) {
   const size_t size = range.length() * kBlockBytes;
   const Buffer buffer = task.data.allocate(size);
   TRY(flush_if_forced(task));
-  TRY(task.unit->volume().read(range.begin, buffer.first(size)));
+  TRY(task.unit->space().read(range.begin, buffer.first(size)));
   if (task.is_aborted) return refuse(Refusal::kAborted);
   return task.data.deliver(buffer.first(size));
 }
@@ -80,13 +80,13 @@ Status write_blocks(Task& task) {
   const Buffer buffer = task.data.allocate(size);
   TRY(task.data.fetch(buffer.first(size)));
   TRY(task.unit->write(task,
-                       [&] { return task.unit->volume().write(range.begin, buffer.first(size)); }));
+                       [&] { return task.unit->space().write(range.begin, buffer.first(size)); }));
   return flush_if_forced(task);
 }
 
 Status synchronize_cache(Task& task) {
-  TRY(range_of(task));
-  return task.unit->volume().flush();
+  TRY(addressed_by(task));
+  return task.unit->space().flush();
 }
 
 Status unmap(Task& task) {
@@ -106,7 +106,7 @@ Status unmap(Task& task) {
   if (ranges.size() > kMostUnmapRanges || blocks > kMostUnmapBlocks)
     return refuse(Refusal::kBadParameter);
   for (const VolumeRange range : ranges) {
-    TRY(task.unit->write(task, [&] { return task.unit->volume().discard(range); }));
+    TRY(task.unit->write(task, [&] { return task.unit->space().discard(range); }));
   }
   return {};
 }

@@ -148,7 +148,7 @@ Status admit(const Task& task, Needs needs) {
   if (needs == Needs::kNothing) return {};
   if (!task.unit) return refuse(Refusal::kNoSuchUnit);
   if (const auto news = take_attention(task)) return refuse(*news);
-  if (needs >= Needs::kDisks && !task.unit->volume().health()) return refuse(Refusal::kNotReady);
+  if (needs >= Needs::kDisks && !task.unit->space().health()) return refuse(Refusal::kNotReady);
   if (needs >= Needs::kReading &&
       !task.unit->reservations().allows(task.nexus.id, needs == Needs::kWriting))
     return refuse(Refusal::kConflict);

@@ -4,10 +4,28 @@
 
 namespace sanfs::target {
 
-Status Unit::load() {
+Status Unit::load(World& world) {
   for (const auto& [rest, text] : TRY(records_.read(volume_->key("reservations"))))
     reservations_ = TRY(Reservations::decode(text));
+  if (const std::string& stored = volume_->record().spread(); !stored.empty()) {
+    wire::Spread spread;
+    if (!spread.ParseFromString(stored) || !srp::Placement::check(spread)) return fail(EIO, "a volume's record is damaged");
+    share_ = std::make_unique<Share>(world, *volume_, stack_, spread);
+  }
+  return stack_.load();
+}
+
+Status Unit::adopt_reservations(const std::string& encoded) {
+  const std::scoped_lock lock(changing_reservations_);
+  Reservations adopted = TRY(Reservations::decode(encoded));
+  TRY(records_.write({{volume_->key("reservations"), encoded}}));
+  reservations_ = std::move(adopted);
   return {};
+}
+
+Status Unit::while_reservations_are(const std::string& encoded, absl::FunctionRef<Status()> step) {
+  const std::scoped_lock lock(changing_reservations_);
+  return reservations_.encode() == encoded ? step() : fail(EAGAIN, "the reservations keep changing");
 }
 
 bool Unit::is_visible_to(const Nexus& nexus) const {
@@ -52,15 +70,21 @@ Result<Reservations::News> Unit::change_reservations(const Task& task,
   return news;
 }
 
-Result<std::unique_ptr<Units>> Units::open(const Pool& pool, Records& records) {
-  std::unique_ptr<Units> units(new Units(records));
+Result<std::unique_ptr<Units>> Units::open(World& world, const Pool& pool, Records& records) {
+  std::unique_ptr<Units> units(new Units(world, pool.id(), records));
   for (const auto& [name, volume] : pool.volumes()) TRY(units->add(volume));
   return units;
 }
 
 Status Units::add(std::shared_ptr<Volume> volume) {
-  const auto unit = std::make_shared<Unit>(std::move(volume), records_);
-  return units_.emplace(unit->identity(), unit).first->second->load();
+  const auto unit = std::make_shared<Unit>(world_, pool_, std::move(volume), records_);
+  TRY(unit->load(world_));
+  units_.emplace(unit->identity(), unit);
+  return {};
+}
+
+Status Units::close() {
+  return for_each_at_once(world_.loop, units_, [](const auto& entry) { return entry.second->stack().close(); });
 }
 
 uint64_t Units::lun_of(const Unit& unit, const Nexus& nexus) {

@@ -5,6 +5,7 @@
 #include "srp-target/scsi/reservations.h"
 #include "srp-target/scsi/task.h"
 #include "srp-target/volumes/pool.h"
+#include "srp-target/groups/share.h"
 
 namespace sanfs::target {
 
@@ -15,11 +16,16 @@ namespace sanfs::target {
 // for an initiator that has frozen.
 class Unit {
  public:
-  Unit(std::shared_ptr<Volume> volume, Records& records)
-      : volume_(std::move(volume)), records_(records) {}
-  Status load();
+  Unit(World& world, const UniqueId& pool, std::shared_ptr<Volume> volume, Records& records)
+      : volume_(std::move(volume)), records_(records), stack_(world, pool, *volume_, records) {}
+  Status load(World& world);
 
   [[nodiscard]] Volume& volume() const { return *volume_; }
+  TierStack& stack() { return stack_; }
+  // Null unless the volume is spread.
+  [[nodiscard]] Share* share() const { return share_.get(); }
+  // What commands read and write.
+  Space& space() { return share_ ? static_cast<Space&>(*share_) : stack_; }
   [[nodiscard]] uint64_t identity() const { return volume_->record().identity(); }
   [[nodiscard]] bool is_visible_to(const Nexus& nexus) const;
   [[nodiscard]] const Reservations& reservations() const { return reservations_; }
@@ -29,6 +35,10 @@ class Unit {
   // Durable when it returns, and those whom it shuts out have no write under way.
   Result<Reservations::News> change_reservations(const Task& task,
                                                  const Reservations::Request& request);
+  // For a member that joins a spread volume, in the form in which they are stored.
+  Status adopt_reservations(const std::string& encoded);
+  Status while_reservations_are(const std::string& encoded, absl::FunctionRef<Status()> step);
+
   // Returns when none of them is writing.
   void abort(absl::FunctionRef<bool(const Task&)> which);
 
@@ -38,6 +48,8 @@ class Unit {
  private:
   std::shared_ptr<Volume> volume_;
   Records& records_;
+  TierStack stack_;
+  std::unique_ptr<Share> share_;
   Reservations reservations_;
   Mutex changing_reservations_;
   Condition write_ended_;
@@ -46,7 +58,8 @@ class Unit {
 // The units of a target, and the initiators that are logged in to it.
 class Units {
  public:
-  static Result<std::unique_ptr<Units>> open(const Pool& pool, Records& records);
+  static Result<std::unique_ptr<Units>> open(World& world, const Pool& pool, Records& records);
+  Status close();
 
   [[nodiscard]] const std::map<uint64_t, std::shared_ptr<Unit>>& all() const { return units_; }
   [[nodiscard]] Unit& of(const Volume& volume) const {
@@ -66,8 +79,10 @@ class Units {
   std::map<NexusId, Nexus> nexuses;
 
  private:
-  explicit Units(Records& records) : records_(records) {}
+  Units(World& world, const UniqueId& pool, Records& records) : world_(world), pool_(pool), records_(records) {}
 
+  World& world_;
+  UniqueId pool_;
   Records& records_;
   std::map<uint64_t, std::shared_ptr<Unit>> units_;
 };

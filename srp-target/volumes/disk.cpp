@@ -50,6 +50,12 @@ Status Disk::close() {
   return {};
 }
 
+Status Disk::erase() {
+  TRY(health_);
+  TRY(close());
+  return erase_label(*device_);
+}
+
 Status Disk::read(BlockAddress first, MutableBytes into) {
   TRY(health_);
   return device_->read(first, into);

@@ -18,6 +18,8 @@ class Disk {
   Status open(World& world, const UniqueId& pool);
   // Flushes it.
   Status close();
+  // Closes it, and makes it none of ours.
+  Status erase();
   [[nodiscard]] const stored::Pool::Disk& record() const { return record_; }
   [[nodiscard]] const Status& health() const { return health_; }
 

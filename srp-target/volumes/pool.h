@@ -22,7 +22,13 @@ class Pool {
   [[nodiscard]] Result<std::shared_ptr<Volume>> find(const std::string& name) const;
 
   Status add_disk(const stored::Pool::Disk& record);
-  Result<std::shared_ptr<Volume>> create(const std::string& name, uint64_t blocks, bool on_request);
+  [[nodiscard]] const std::string& group() const { return record_.group(); }
+  Status set_group(std::string group);
+
+  // Gives `record` a number, space for `ranges`, and an identity unless it has one.
+  Result<std::shared_ptr<Volume>> create(stored::Volume record, std::span<const VolumeRange> ranges);
+  // Stores `record` without the extents in `range`, whose space is free once `settle` has returned.
+  Status shrink(Volume& volume, stored::Volume record, VolumeRange range, absl::FunctionRef<void()> settle);
   Status grow(Volume& volume, uint64_t blocks);
   // No I/O to it may be under way.
   Status remove(Volume& volume);
@@ -32,7 +38,7 @@ class Pool {
   Pool(World& world, Records& records) : world_(world), records_(records) {}
   Status load();
   Status load_volume(const std::string& bytes);
-  Status extend(Volume& volume, uint64_t blocks, const Records::Changes& along_with);
+  Status extend(Volume& volume, std::span<const VolumeRange> ranges, const Records::Changes& along_with);
 
   World& world_;
   Records& records_;

@@ -5,6 +5,8 @@
 
 #include "common/base/bytes.h"
 #include "common/base/result.h"
+#include <span>
+#include <vector>
 
 namespace sanfs::target {
 
@@ -17,8 +19,13 @@ class Records {
   virtual ~Records() = default;
   // Those whose keys start with `prefix`, by the rest of their keys.
   virtual Result<std::map<std::string, std::string>> read(const std::string& prefix) = 0;
-  // All or none, and durable when it returns.
-  virtual Status write(const Changes& changes) = 0;
+  // Empty where there is none.
+  virtual Result<std::vector<std::string>> get(std::span<const std::string> keys) = 0;
+  // All or none, and durable when it returns. First it erases all whose keys start with
+  // `erased_prefix`, if there is one, which ends with '/'.
+  virtual Status apply(const Changes& changes, const std::string& erased_prefix) = 0;
+
+  Status write(const Changes& changes) { return apply(changes, ""); }
 };
 
 // A part of a key, which sorts as the number does.

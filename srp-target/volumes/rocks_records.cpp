@@ -11,10 +11,11 @@ namespace {
 
 class RocksRecords final : public Records {
  public:
-  RocksRecords(UringLoop& loop, std::string folder) : folder_(std::move(folder)), thread_(loop) {}
+  RocksRecords(Blocker blocker, std::string folder) : folder_(std::move(folder)), blocker_(std::move(blocker)) {}
 
-  Status open() {
+  Status open(rocksdb::Env& files) {
     rocksdb::Options options;
+    options.env = &files;
     options.create_if_missing = true;
     options.keep_log_file_num = 2;
     options.write_buffer_size = 8 * kMiB;
@@ -40,8 +41,24 @@ class RocksRecords final : public Records {
     return found;
   }
 
-  Status write(const Changes& changes) override {
+  Result<std::vector<std::string>> get(std::span<const std::string> keys) override {
+    std::vector<std::string> values;
+    TRY(run("read", [&] {
+      for (const rocksdb::Status& status : database_->MultiGet({}, {keys.begin(), keys.end()}, &values)) {
+        if (!status.ok() && !status.IsNotFound()) return status;
+      }
+      return rocksdb::Status::OK();
+    }));
+    return values;
+  }
+
+  Status apply(const Changes& changes, const std::string& erased_prefix) override {
     rocksdb::WriteBatch batch;
+    if (!erased_prefix.empty()) {
+      std::string end = erased_prefix;
+      ++end.back();
+      batch.DeleteRange(erased_prefix, end);
+    }
     for (const auto& [key, value] : changes) value ? batch.Put(key, *value) : batch.Delete(key);
     rocksdb::WriteOptions options;
     options.sync = true;
@@ -51,25 +68,32 @@ class RocksRecords final : public Records {
  private:
   Status run(std::string_view verb, absl::FunctionRef<rocksdb::Status()> job) {
     rocksdb::Status status;
-    thread_.run([&] {
-      status = job();
-      return 0;
-    });
+    blocker_([&] { status = job(); });
     if (status.ok()) return {};
     return fail(EIO, "cannot {} the state in {}: {}", verb, folder_, status.ToString());
   }
 
   std::string folder_;
   std::unique_ptr<rocksdb::DB> database_;
-  SideThread thread_;
+  Blocker blocker_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder) {
-  auto records = std::make_unique<RocksRecords>(loop, folder);
-  TRY(records->open());
+Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files, const std::string& folder) {
+  auto records = std::make_unique<RocksRecords>(std::move(blocker), folder);
+  TRY(records->open(files));
   return records;
+}
+
+Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder) {
+  auto blocker = [thread = std::make_unique<SideThread>(loop)](absl::FunctionRef<void()> call) {
+    thread->run([&] {
+      call();
+      return 0;
+    });
+  };
+  return open_rocks_records(std::move(blocker), *rocksdb::Env::Default(), folder);
 }
 
 }  // namespace sanfs::target

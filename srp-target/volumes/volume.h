@@ -4,39 +4,40 @@
 
 #include "srp-target/volumes/disk.h"
 #include "srp-target/volumes/records.h"
+#include "srp-target/volumes/stored_ranges.h"
 
 namespace sanfs::target {
 
-using VolumeBlock = Position<struct VolumeBlockAxis>;
-using VolumeRange = Range<VolumeBlock>;
-
-// Extents of the pool's disks, end to end.
+// Extents of the pool's disks. Only a share of a spread volume has gaps between them.
 //
 // What a volume gains reads as zeros. Where a disk cannot zero it quickly, it is recorded as
 // *blank* and never read. A write there first zeros the chunks that it touches, flushes them, and
 // records that they are no longer blank. So no crash shows what another volume left.
-class Volume {
+class Volume final : public Space {
  public:
   Volume(Loop& loop, std::deque<Disk>& disks, Records& records, stored::Volume record);
 
   [[nodiscard]] const stored::Volume& record() const { return record_; }
-  [[nodiscard]] uint64_t block_count() const { return places_.total_length(); }
-  // Fails if one of its disks is missing.
-  [[nodiscard]] Status health() const;
+  [[nodiscard]] uint64_t block_count() const override { return places_.span().end.value; }
+  [[nodiscard]] uint64_t held_blocks() const { return places_.total_length(); }
+  [[nodiscard]] bool holds(VolumeRange range) const { return places_.covers(range); }
+  [[nodiscard]] Status health() const override;
 
-  // Within the volume.
-  Status read(VolumeBlock first, MutableBytes into);
-  Status write(VolumeBlock first, Bytes from);
-  // Frees the space under these blocks, if the disks can. They then hold zeros or what they did.
-  Status discard(VolumeRange range);
-  Status flush();
+  Status read(VolumeBlock first, MutableBytes into) override;
+  Status write(VolumeBlock first, Bytes from) override;
+  Status discard(VolumeRange range) override;
+  Status flush() override;
+
+  // Their latest contents are gone, so they give errors until they are written.
+  Status lose(std::span<const VolumeRange> ranges);
+  [[nodiscard]] uint64_t lost_blocks() const { return lost_.get().total_length(); }
 
   // Of every record of this volume.
   [[nodiscard]] std::string key(std::string_view kind) const;
 
   // For the pool.
   Status load();
-  // Stores a new record, whose extents start with those that it had.
+  // Stores a new record. The blocks that it keeps stay where they are.
   Status become(stored::Volume record, Records::Changes along_with = {});
 
  private:
@@ -50,18 +51,19 @@ class Volume {
   using Places = RangeMap<VolumeBlock, Place>;
 
   [[nodiscard]] Places places_of(const stored::Volume& record) const;
-  [[nodiscard]] std::string blank_key(VolumeRange range) const;
   Status write_through(VolumeBlock first, Bytes from);
   Status fill_blanks(VolumeRange range);
-  Status flush(const Places& places);
+  static std::vector<Disk*> disks_under(const Places& places);
 
   Loop& loop_;
   std::deque<Disk>& disks_;
   Records& records_;
   stored::Volume record_;
   Places places_;
-  RangeMap<VolumeBlock> blank_;
-  Mutex changing_blanks_;
+  std::vector<Disk*> own_disks_;
+  StoredRanges blank_;
+  StoredRanges lost_;
+  Mutex changing_;
 };
 
 }  // namespace sanfs::target

@@ -2,6 +2,6 @@
 foreach(name client decoders disk server target)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE sanfs_test_support)
-  reuse_headers(fuzz_${name} sanfs_test_support)
+  target_precompile_headers(fuzz_${name} REUSE_FROM sanfs_test_support)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()

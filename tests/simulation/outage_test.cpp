@@ -12,6 +12,7 @@ Cluster::Shape shape_with_reservations(uint64_t seed) {
   Cluster::Shape shape = hostile_shape(seed);
   shape.has_reservations = true;
   shape.on_target = seed % 2 == 0;
+  shape.has_tiers = seed % 4 == 0;
   return shape;
 }
 

@@ -76,6 +76,7 @@ class Cluster : public Site {
     size_t members = 0;  // Of each AG. Otherwise one and two by turns.
     bool has_mirror = false;  // The disk "mirror".
     uint32_t replicas = 1;
+    bool has_tiers = false;  // On the first volume of the target.
   };
 
   // Formats a cluster and runs `test` on it in a fiber. Then stops it and expects a clean check.

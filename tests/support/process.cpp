@@ -19,19 +19,6 @@ void name_the_test(int /*signal*/) {
   fmt::print(stderr, "aborted in {}.{}\n", test.test_suite_name(), test.name());
 }
 
-srp::Portal portal_for(Site& site, const Process& process, uint64_t host) {
-  Descriptor& key_file = site.key_files[host];
-  if (!key_file) key_file = Descriptor(::memfd_create("key", MFD_CLOEXEC));
-  const auto dial = [&]() -> Result<std::unique_ptr<Stream>> {
-    if (process.fate->is_dead()) return fail(ENODEV);  // So that it waits no longer.
-    return site.network.dial(Target::kTcpAddress, process.fate);
-  };
-  const auto dial_rdma = [&](const Address& /*address*/) -> Result<std::unique_ptr<Link>> {
-    return link_over(site.loop, TRY(site.network.dial(Target::kRdmaAddress, process.rdma_fate)));
-  };
-  return {dial, dial_rdma, fmt::format("/proc/self/fd/{}", key_file.get())};
-}
-
 }  // namespace
 
 void simulate(absl::FunctionRef<void(Loop&)> test) {
@@ -42,13 +29,27 @@ void simulate(absl::FunctionRef<void(Loop&)> test) {
   loop.run([&] { test(loop); });
 }
 
+srp::Portal Process::portal_to(Site& site, const Address& target) const {
+  Descriptor& key_file = site.key_files[world.host.boot];
+  if (!key_file) key_file = Descriptor(::memfd_create("key", MFD_CLOEXEC));
+  const size_t offset = Target::offset_of(target);
+  const auto dial = [this, &site, offset]() -> Result<std::unique_ptr<Stream>> {
+    if (fate->is_dead()) return fail(ENODEV);  // So that it waits no longer.
+    return site.network.dial(Target::kTcpAddress + offset, fate);
+  };
+  const auto dial_rdma = [this, &site, offset](const Address& /*address*/) -> Result<std::unique_ptr<Link>> {
+    return link_over(site.loop, TRY(site.network.dial(Target::kRdmaAddress + offset, rdma_fate)));
+  };
+  return {dial, dial_rdma, fmt::format("/proc/self/fd/{}", key_file.get())};
+}
+
 Process::Process(Site& site, uint64_t host)
     : fate(site.network.new_fate()),
       rdma_fate(site.network.new_fate()),
       port(site.loop, site.random, site.disks, *fate, host),
       devices(
           site.loop, site.random, port, {},
-          [this, &site, host](const Address& /*target*/) { return portal_for(site, *this, host); }),
+          [this, &site](const Address& target) { return portal_to(site, target); }),
       world{site.loop, devices, site.random, {fmt::format("host{}", host), host + 1, host + 1}} {}
 
 }  // namespace sanfs::test

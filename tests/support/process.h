@@ -22,9 +22,10 @@ struct Site {
 // Runs `test` in a fiber, in simulated time.
 void simulate(absl::FunctionRef<void(Loop&)> test);
 
-// A program's share of it. Every srp:// address is that of the one Target.
+// A program's share of it.
 struct Process {
   explicit Process(Site& site, uint64_t host = 0);
+  [[nodiscard]] srp::Portal portal_to(Site& site, const Address& target) const;
 
   Network::FatePointer fate;
   Network::FatePointer rdma_fate;

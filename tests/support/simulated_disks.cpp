@@ -11,7 +11,7 @@ void Disk::read(uint64_t block, MutableBytes into) const {
   } else if (const auto bytes = durable_.find(block); bytes != durable_.end()) {
     std::ranges::copy(bytes->second, into.begin());
   } else {
-    std::memset(into.data(), static_cast<int>(kGarbage), into.size());
+    std::memset(into.data(), starts_as_zeros ? 0 : static_cast<int>(kGarbage), into.size());
   }
 }
 
@@ -32,7 +32,7 @@ void Disk::flush(uint64_t up_to_count) {
 
 void Disk::cut_power(SeededRandom& random) {
   for (const auto& [block, versions] : std::exchange(unflushed_, {})) {
-    ByteVector& bytes = durable_.try_emplace(block, kBlockBytes, kGarbage).first->second;
+    ByteVector& bytes = durable_.try_emplace(block, kBlockBytes, starts_as_zeros ? std::byte{} : kGarbage).first->second;
     for (const Version& version : versions) {
       const bool torn = random.one_in(3);
       const bool kept = random.one_in(2);
@@ -86,6 +86,10 @@ class DiskPort::Device final : public BlockDevice, Reservations {
     if (is_fenced()) return fail(EBADE);
     disk_.flush(count);
     return pause();
+  }
+
+  Status zero(BlockAddress /*first*/, uint64_t /*count*/) override {
+    return disk_.starts_as_zeros && disk_.writes_past_header == 0 ? Status() : fail(ENOTSUP);
   }
 
   void stop_waiting() override { is_given_up_ = true; }

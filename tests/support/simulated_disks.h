@@ -37,6 +37,7 @@ class Disk {
   std::function<void()> before_write;  // Past the header.
   Instant away_until;  // Calls wait, as for a target that is out of reach.
   bool broken = false;
+  bool starts_as_zeros = false;  // Then it can also zero what has never been written.
   uint64_t writes_past_header = 0;
 
  private:

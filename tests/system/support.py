@@ -108,6 +108,25 @@ def verify_with_fio(writer, reader):
         run("cmp", f"{writer}/fio{index}", f"{reader}/fio{index}")
 
 
+@contextmanager
+def fio_verifying(*folders):
+    """Overwrites and checks a file in each folder, again and again, until the block has ended."""
+    jobs = [subprocess.Popen(
+        ["sh", "-c", """while fio --name=job --filename="$1/fio$$" --size=16M --rw=randwrite \
+                              --bsrange=4k-256k --direct=1 --ioengine=libaio --iodepth=8 \
+                              --verify=crc32c --verify_state_save=0 --randseed=$((n += 1)); do
+                          touch "$1/began$$"; [ ! -e "$1/enough" ] || exit 0
+                        done; exit 1""", "-", folder], stdout=subprocess.DEVNULL)
+            for folder in folders]
+    try:
+        for folder, job in zip(folders, jobs):
+            wait_until((folder / f"began{job.pid}").exists)
+        yield
+    finally:
+        (folders[0] / "enough").touch()
+        assert [job.wait(120) for job in jobs] == [0] * len(jobs)
+
+
 def clone_and_build(folder, **options):
     run("sh", "-ec", """
         mkdir "$1" "$1/origin" && cd "$1/origin" && export HOME="$1"

@@ -2,10 +2,9 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
 
 import pytest
-from support import MIB, ON_TARGET, refuses, run, verify_with_fio, wait_until
+from support import MIB, ON_TARGET, fio_verifying, refuses, run, verify_with_fio, wait_until
 
 on_images = pytest.mark.skipif(ON_TARGET, reason="takes image files away from the mounts")
 
@@ -16,25 +15,6 @@ def admin(cluster, *arguments):
 
 def states(cluster, ag=0):
     return [device["state"] for device in cluster.admin("status")["ags"][ag]["devices"]]
-
-
-@contextmanager
-def fio_verifying(*folders):
-    """Overwrites and checks a file in each folder, again and again, until the block has ended."""
-    jobs = [subprocess.Popen(
-        ["sh", "-c", """while fio --name=job --filename="$1/fio$$" --size=16M --rw=randwrite \
-                              --bsrange=4k-256k --direct=1 --ioengine=libaio --iodepth=8 \
-                              --verify=crc32c --verify_state_save=0 --randseed=$((n += 1)); do
-                          touch "$1/began$$"; [ ! -e "$1/enough" ] || exit 0
-                        done; exit 1""", "-", folder], stdout=subprocess.DEVNULL)
-            for folder in folders]
-    try:
-        for folder, job in zip(folders, jobs):
-            wait_until((folder / f"began{job.pid}").exists)
-        yield
-    finally:
-        (folders[0] / "enough").touch()
-        assert [job.wait(120) for job in jobs] == [0] * len(jobs)
 
 
 @on_images

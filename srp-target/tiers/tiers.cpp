@@ -1,0 +1,217 @@
+#include "srp-target/tiers/tiers.h"
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+namespace sanfs::target {
+namespace {
+
+constexpr Duration kTendInterval = 5s;
+constexpr double kEagerUsage = 0.25;  // Above it, writing back does not wait.
+constexpr uint64_t kLargestRingBlocks = 64 * kGiB / kBlockBytes;
+constexpr uint64_t kRunBlocks = kMiB / kBlockBytes;
+constexpr size_t kRunsAtOnce = 4;
+constexpr uint64_t kHeatBytesPerSlot = 32;
+
+// A quarter of the flash takes writes.
+Range<BlockAddress> ring_of(const Disk& flash) {
+  const Range<BlockAddress> all = flash.free.span();
+  return Range<BlockAddress>::of(all.begin, std::min(all.length() / 4, kLargestRingBlocks));
+}
+
+}  // namespace
+
+// Of the memory, a sixteenth is left for buffers in passing.
+Tiers::Tiers(Loop& loop, Volume& slow, Disk& flash, Records& records, uint64_t memory_bytes)
+    : loop_(loop),
+      slow_(slow),
+      flash_(flash),
+      records_(records),
+      memory_(memory_bytes / 8 * 3),
+      read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash).end, flash.free.span().end}, memory_bytes / 4),
+      write_cache_(flash, prefix_of(slow) + "log/", ring_of(flash), memory_bytes / 8),
+      heat_(loop, std::min(memory_bytes / 8, read_cache_.capacity() * kHeatBytesPerSlot)),
+      most_offers_(memory_bytes / 64 / kBlockBytes),
+      promoter_(loop, [this] { std::ignore = promote(); }),  // Whatever fails says so itself.
+      tender_(loop, [this] { tend(); }) {}
+
+Status Tiers::load() {
+  TRY(write_cache_.load(records_));
+  tender_.schedule(kTendInterval);
+  return {};
+}
+
+Status Tiers::write(VolumeBlock first, Bytes from) {
+  TRY(health_);
+  if (flash_health()) {
+    Status written = write_to_flash(first, from);
+    if (written || flash_health()) return written;
+  }
+  TRY(leave_flash());
+  Status written = slow_.write(first, from);
+  if (written) write_cache_.unmap(range_of(first, from));
+  outdate(range_of(first, from));
+  return written;
+}
+
+Status Tiers::write_to_flash(VolumeBlock first, Bytes from) {
+  const VolumeRange range = range_of(first, from);
+  if (read_cache_.has_many_changes()) TRY(commit());
+  const ReadCache::Pins pins = TRY(read_cache_.pin({&range, 1}));
+  {
+    // In turn, so that small writes cannot starve a large one.
+    const std::scoped_lock turn(awaiting_room_);
+    while (write_cache_.usage(range.length()) > 1) {
+      TRY(flash_health());
+      TRY(write_back());
+      if (write_cache_.dirty().empty()) loop_.sleep(100us);  // For the writes that are under way.
+    }
+  }
+  const auto place = write_cache_.store(from);
+  TRY(on_flash(place ? flash_health() : fail(place.error())));
+  read_cache_.invalidate(range);
+  write_cache_.map(range, *place);
+  outdate(range);
+  counts_.writes += range.length();
+  tender_.schedule(write_cache_.usage() > kEagerUsage && last_write_back_ ? 0s : kTendInterval);
+  return {};
+}
+
+void Tiers::outdate(VolumeRange range) {
+  memory_.erase(range);
+  offers_.erase(offers_.lower_bound(range.begin), offers_.lower_bound(range.end));
+  for (Reading& reading : readings_) reading.is_spoiled = reading.is_spoiled || reading.range.overlaps(range);
+}
+
+Status Tiers::flush() {
+  if (flash_health()) {
+    Status committed = commit();
+    if (committed || flash_health()) return committed;
+  }
+  TRY(leave_flash());
+  TRY(commit());
+  return std::exchange(unreported_loss_, {});
+}
+
+Status Tiers::commit(Records::Changes changes) {
+  const std::scoped_lock lock(committing_);
+  TRY(health_);
+  if (!has_left_flash_) TRY(flash_health());
+  const ReadCache::Pins pins = has_left_flash_ ? ReadCache::Pins() : read_cache_.take_changes(changes);
+  write_cache_.begin_commit(changes);
+  TRY(has_left_flash_ ? slow_.flush() : on_flash(changes.empty() ? Status() : flash_.flush()));
+  if (!changes.empty()) health_ = records_.write(changes);
+  TRY(health_);
+  write_cache_.end_commit();
+  return {};
+}
+
+// The second commit also covers the writes for whose sake some of the batch was passed over.
+Result<bool> Tiers::write_back() {
+  const std::scoped_lock lock(writing_back_);
+  TRY(flash_health());
+  WriteCache::Batch batch = write_cache_.oldest();
+  if (batch.records == 0 || write_cache_.has_changes()) {
+    TRY(commit());
+    batch = write_cache_.oldest();
+  }
+  if (batch.records == 0) return false;
+  TRY(copy_back(batch.dirty));
+  TRY(slow_.flush());
+  Records::Changes changes;
+  write_cache_.erase_records(batch, changes);
+  TRY(commit(std::move(changes)));
+  write_cache_.retire(batch);
+  return true;
+}
+
+// Neighbours go out in one write. A few are gathered ahead, but they reach the disks in order.
+Status Tiers::copy_back(const WriteCache::Dirty& dirty) {
+  std::vector<VolumeRange> runs;
+  for (auto [range, place] : dirty.find()) {
+    while (!range.empty()) {
+      if (runs.empty() || runs.back().end != range.begin || runs.back().length() == kRunBlocks) runs.push_back({range.begin, range.begin});
+      range.begin = runs.back().end = std::min(range.end, runs.back().begin + kRunBlocks);
+    }
+  }
+  Status outcome;
+  size_t begun = 0;
+  Condition turn;
+  TaskGroup copying(loop_);
+  for (size_t index = 0; index < runs.size() && outcome; ++index) {
+    copying.spawn([&, index, run = runs[index]] {
+      const Buffer buffer = Buffer::allocate(run.length() * kBlockBytes);
+      const MutableBytes bytes = buffer.first(run.length() * kBlockBytes);
+      Status status = on_flash(for_each_at_once(loop_, dirty.find(run), [&](const auto& piece) {
+        return write_cache_.read(piece.value, part_of(bytes, run.begin, piece.range));
+      }));
+      turn.wait([&] { return begun == index; });
+      ++begun;
+      turn.notify_all();
+      if (status) status = slow_.write(run.begin, bytes);
+      if (status) counts_.written_back += run.length();
+      if (outcome) outcome = std::move(status);
+    });
+    copying.join(kRunsAtOnce - 1);
+  }
+  copying.join();
+  return outcome;
+}
+
+void Tiers::tend() {
+  const Result<bool> wrote = write_back();
+  if (!wrote && last_write_back_ && flash_health())
+    log::error("volume {} cannot be written back: {}", slow_.record().name(), wrote.error().text());
+  last_write_back_ = wrote ? Status() : fail(wrote.error());
+  if (!flash_health()) return;
+  if (!wrote || !write_cache_.dirty().empty()) tender_.schedule(wrote ? 0s : kTendInterval);
+}
+
+Status Tiers::on_flash(Status outcome) {
+  if (!outcome && flash_health_) flash_health_ = outcome;
+  return outcome;
+}
+
+// Before anything is written past the flash, nothing that it has may pass for current.
+Status Tiers::leave_flash() {
+  if (has_left_flash_) return {};
+  const std::scoped_lock no_write_back(writing_back_);
+  const std::scoped_lock no_commit(committing_);
+  if (has_left_flash_) return {};
+  TRY(health_);
+  flash_health_ = flash_health();
+  log::error("volume {} goes on without its flash, which has {} that its disks lack: {}", slow_.record().name(),
+             format_size(write_cache_.dirty().total_length() * kBlockBytes), flash_health_.error().text());
+  const std::vector<VolumeRange> doubtful = write_cache_.drop_uncommitted();
+  if (!doubtful.empty()) unreported_loss_ = flash_health_;
+  health_ = slow_.lose(doubtful);
+  TRY(health_);
+  for (const VolumeRange range : doubtful) {
+    write_cache_.unmap(range);
+    outdate(range);
+  }
+  health_ = records_.apply({}, read_cache_.prefix());
+  has_left_flash_ = health_.has_value();
+  return health_;
+}
+
+Status Tiers::stop() {
+  promoter_.stop();
+  tender_.stop();
+  return flush();
+}
+
+Status Tiers::evacuate(bool may_lose) {
+  const std::scoped_lock lock(writing_back_);
+  if (const Status copied = copy_back(write_cache_.dirty()); copied || !may_lose) return copied ? slow_.flush() : copied;
+  std::vector<VolumeRange> lost;
+  for (const auto& [range, place] : write_cache_.dirty().find()) {
+    WriteCache::Dirty one;
+    one.assign(range, place);
+    if (!copy_back(one)) lost.push_back(range);
+  }
+  TRY(slow_.flush());
+  return slow_.lose(lost);
+}
+
+}  // namespace sanfs::target

@@ -1,0 +1,109 @@
+// Memory and flash in front of a volume's slow disks.
+//
+// A write goes to the write cache, and at one instant replaces every older copy. A *commit* flushes
+// the flash, and then stores in one step how the map stood before that flush. So the map never names
+// data that is not durable, and never has a write without the invalidations that came with it. A slot
+// is written again only after a commit has unmapped it.
+//
+// When the flash fails, the read cache is forgotten for good and writes go to the disks. Its dirty
+// blocks stay in the map, so they give errors and never what the disks have.
+#pragma once
+
+#include <list>
+#include <map>
+#include "srp-target/tiers/memory_cache.h"
+#include "srp-target/tiers/read_cache.h"
+#include "srp-target/tiers/write_cache.h"
+#include "srp-target/volumes/volume.h"
+
+namespace sanfs::target {
+
+// In blocks, since the target started.
+struct TierCounts {
+  uint64_t memory_hits = 0;
+  uint64_t read_cache_hits = 0;
+  uint64_t write_cache_hits = 0;
+  uint64_t disk_reads = 0;
+  uint64_t promotions = 0;
+  uint64_t writes = 0;
+  uint64_t written_back = 0;
+};
+
+class Tiers {
+ public:
+  static constexpr uint64_t kSmallestFlashBytes = 16 * kMiB;
+
+  Tiers(Loop& loop, Volume& slow, Disk& flash, Records& records, uint64_t memory_bytes);
+  Status load();
+  // All of its records lie under this.
+  static std::string prefix_of(const Volume& volume) { return volume.key("tiers/"); }
+
+  Status read(VolumeBlock first, MutableBytes into);
+  // Of up to a mebibyte.
+  Status write(VolumeBlock first, Bytes from);
+  Status flush();
+
+  // Writes the oldest dirty blocks back. False if there were none.
+  Result<bool> write_back();
+  void await_write_back() { const std::scoped_lock lock(writing_back_); }
+  // Ends the work in the background, and stores the map.
+  Status stop();
+  // With no I/O under way: brings all dirty blocks to the disks, or if `may_lose`,
+  // marks them as lost there.
+  Status evacuate(bool may_lose);
+
+  [[nodiscard]] const TierCounts& counts() const { return counts_; }
+  [[nodiscard]] const WriteCache& write_cache() const { return write_cache_; }
+  [[nodiscard]] const ReadCache& read_cache() const { return read_cache_; }
+  [[nodiscard]] const Status& flash_health() const { return flash_health_ ? flash_.health() : flash_health_; }
+
+ private:
+  // A read whose blocks are written meanwhile is cached nowhere.
+  struct Reading {
+    VolumeRange range;
+    bool is_spoiled = false;
+  };
+  using Blocks = RangeMap<VolumeBlock>;
+
+  // In reading.cpp.
+  Status read_below(Blocks& unread, VolumeBlock first, MutableBytes into, Blocks& from_read_cache);
+  Status read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first, MutableBytes into);
+  bool offer(VolumeBlock block, Bytes bytes);
+  Status promote();
+
+  Status write_to_flash(VolumeBlock first, Bytes from);
+  void outdate(VolumeRange range);
+  Status commit(Records::Changes changes = {});
+  Status copy_back(const WriteCache::Dirty& dirty);
+  void tend();
+  Status on_flash(Status outcome);
+  Status leave_flash();
+
+  Loop& loop_;
+  Volume& slow_;
+  Disk& flash_;
+  Records& records_;
+  MemoryCache memory_;
+  ReadCache read_cache_;
+  WriteCache write_cache_;
+  Heat heat_;
+  Streaks streaks_;
+  TierCounts counts_;
+
+  std::list<Reading> readings_;
+  std::map<VolumeBlock, Buffer> offers_;
+  size_t most_offers_;
+
+  Status health_;  // Of the records.
+  Status flash_health_;
+  bool has_left_flash_ = false;
+  Status unreported_loss_;
+  Status last_write_back_;
+  Mutex awaiting_room_;
+  Mutex writing_back_;
+  Mutex committing_;
+  Chore promoter_;
+  Chore tender_;
+};
+
+}  // namespace sanfs::target
