@@ -1,6 +1,7 @@
 #include "ag-tools/move/group.h"
 
 #include <ranges>
+
 #include "common/srp/placement.h"
 
 namespace sanfs::tools {
@@ -8,10 +9,11 @@ namespace {
 
 using srp::Placement;
 
-constexpr uint64_t kLoanBlocks = 4 * kMiB / kBlockBytes;
 constexpr size_t kMostAnnouncements = 100;
 
-Result<Address> address_of(const std::string& member) { return Address::parse(member, srp::kDefaultTargetPort); }
+Result<Address> address_of(const std::string& member) {
+  return Address::parse(member, srp::kDefaultTargetPort);
+}
 
 template <class Request>
 Request about(const std::string& name) {
@@ -20,13 +22,15 @@ Request about(const std::string& name) {
   return request;
 }
 
-Status move_blocks(Caller& from, Caller& to, wire::ReceiveBlocks& delivery, Placement::ShareRange range) {
+Status move_blocks(Caller& from, Caller& to, wire::ReceiveBlocks& delivery,
+                   Placement::ShareRange range) {
   auto loan = about<wire::LendBlocks>(delivery.name());
   loan.set_first(range.begin.value);
   loan.set_count(range.length());
   auto lent = TRY(from.call(loan));
   delivery.set_first(range.begin.value);
   delivery.set_data(std::move(*lent.mutable_data()));
+  *delivery.mutable_lost() = lent.lost();
   TRY(to.call(delivery));
   auto gift = about<wire::GiveBlocks>(delivery.name());
   gift.set_loan(lent.loan());
@@ -58,7 +62,8 @@ Status TargetGroup::create(const srp::VolumeAddress& address, uint64_t blocks) c
   return {};
 }
 
-Status TargetGroup::create_spread(const srp::VolumeAddress& address, uint64_t blocks, Random& random) const {
+Status TargetGroup::create_spread(const srp::VolumeAddress& address, uint64_t blocks,
+                                  Random& random) const {
   TRY(srp::require_unused_name(loop_, find_portal_, address));
   wire::SetGroup settled;
   *settled.mutable_group() = TRY(group_of(address.target));
@@ -68,12 +73,15 @@ Status TargetGroup::create_spread(const srp::VolumeAddress& address, uint64_t bl
   wire::Spread& spread = *request.mutable_spread();
   spread.set_blocks(blocks);
   spread.set_is_settled(true);
-  for (const wire::Group::Member& member : settled.group().members()) spread.add_members(member.address());
+  for (const wire::Group::Member& member : settled.group().members())
+    spread.add_members(member.address());
   for (int member = 0; member < spread.members_size(); ++member) {
     spread.set_own(member);
     const auto made = ask(TRY(address_of(spread.members(member))), request);
     if (made) continue;
-    if (member > 0) std::ignore = remove(address, true);  // What stays is refused by name, and can be removed then.
+    if (member > 0)
+      std::ignore =
+          remove(address, true);  // What stays is refused by name, and can be removed then.
     return fail(made.error().code, "on {}: {}", spread.members(member), made.error().text());
   }
   return {};
@@ -87,10 +95,12 @@ Status TargetGroup::remove(const srp::VolumeAddress& address, bool force) const 
   const wire::Group group = found.reply.has_spread() ? found.reply.group() : wire::Group();
   for (const wire::Group::Member& member : group.members()) {
     const Address target = TRY(address_of(member.address()));
-    for (const auto list = TRY(ask(target, wire::ListVolumes())); const auto& volume : list.volumes()) {
+    for (const auto list = TRY(ask(target, wire::ListVolumes()));
+         const auto& volume : list.volumes()) {
       if (volume.name() != address.volume) continue;
       if (volume.initiators() > 0 || volume.has_flash())
-        return fail(EBUSY, "{} {} on {}", volume.name(), volume.has_flash() ? "has tiers" : "is in use", member.address());
+        return fail(EBUSY, "{} {} on {}", volume.name(),
+                    volume.has_flash() ? "has tiers" : "is in use", member.address());
       holders.push_back(target);
     }
   }
@@ -105,13 +115,15 @@ Result<wire::Group> TargetGroup::enrol(const Address& member, const Address& joi
   wire::Group& group = *request.mutable_group() = TRY(group_of(member));
   const auto own = TRY(ask(joiner, wire::ListVolumes()));
   if (!std::ranges::contains(group.members(), own.pool(), &wire::Group::Member::pool)) {
-    for (const auto& volume : own.volumes()) TRY(srp::require_unused_name(loop_, find_portal_, {member, volume.name()}));
+    for (const auto& volume : own.volumes())
+      TRY(srp::require_unused_name(loop_, find_portal_, {member, volume.name()}));
     wire::Group::Member& added = *group.add_members();
     added.set_pool(own.pool());
     added.set_address(joiner.text());
   }
   // The joiner first, since it may refuse.
-  for (const wire::Group::Member& each : group.members() | std::views::reverse) TRY(ask(TRY(address_of(each.address())), request));
+  for (const wire::Group::Member& each : group.members() | std::views::reverse)
+    TRY(ask(TRY(address_of(each.address())), request));
   return group;
 }
 
@@ -133,11 +145,13 @@ Status TargetGroup::announce(const srp::VolumeAddress& first, const std::string&
     change.set_reservations(known.reservations());
     const auto changed = ask(first.target, change);
     if (changed) return {};
-    if (changed.error().code != EAGAIN || attempt == kMostAnnouncements) return fail(changed.error());
+    if (changed.error().code != EAGAIN || attempt == kMostAnnouncements)
+      return fail(changed.error());
   }
 }
 
-Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::Spread& spread, const Supervision& supervision) const {
+Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::Spread& spread,
+                                          const Supervision& supervision) const {
   const Placement placement(spread.blocks());
   auto change = about<wire::ChangeSpread>(name);
   *change.mutable_members() = spread.members();
@@ -146,8 +160,11 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
   uint64_t total = 0;
   for (const std::string& member : spread.members()) {
     TRY(ask(members.emplace_back(TRY(address_of(member))), change));
-    const wire::Spread own = TRY(srp::ask_about(loop_, find_portal_, {members.back(), name})).spread();
-    for (const auto range : owed.emplace_back(placement.owed_by(own.own(), Placement::Progress::of(own)))) total += range.length();
+    const wire::Spread own =
+        TRY(srp::ask_about(loop_, find_portal_, {members.back(), name})).spread();
+    for (const auto range :
+         owed.emplace_back(placement.owed_by(own.own(), Placement::Progress::of(own))))
+      total += range.length();
   }
 
   auto delivery = about<wire::ReceiveBlocks>(name);
@@ -157,7 +174,8 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
   for (const auto& [member, ranges] : std::views::zip(members, owed)) {
     for (Placement::ShareRange rest : ranges) {
       while (!rest.empty()) {
-        const auto part = Placement::ShareRange::of(rest.begin, kLoanBlocks).intersect(rest);
+        const auto part =
+            Placement::ShareRange::of(rest.begin, Placement::kStepBlocks).intersect(rest);
         TRY(move_blocks(*TRY(call(member)), *TRY(call(members.back())), delivery, part));
         rest.begin = part.end;
         TRY(pace.advance(part.length(), done += part.length(), total));
@@ -170,13 +188,16 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
   return done;
 }
 
-Result<uint64_t> TargetGroup::add(const Address& member, const Address& joiner, const Supervision& supervision) const {
+Result<uint64_t> TargetGroup::add(const Address& member, const Address& joiner,
+                                  const Supervision& supervision) const {
   const wire::Group group = TRY(enrol(member, joiner));
   const Address first = TRY(address_of(group.members(0).address()));
   uint64_t moved = 0;
-  for (const auto list = TRY(ask(first, wire::ListVolumes())); const auto& volume : list.volumes()) {
+  for (const auto list = TRY(ask(first, wire::ListVolumes()));
+       const auto& volume : list.volumes()) {
     while (volume.has_spread()) {
-      const wire::Spread spread = TRY(srp::ask_about(loop_, find_portal_, {first, volume.name()})).spread();
+      const wire::Spread spread =
+          TRY(srp::ask_about(loop_, find_portal_, {first, volume.name()})).spread();
       TRY(Placement::check(spread));
       if (!spread.is_settled()) {
         moved += TRY(move_shares(volume.name(), spread, supervision));

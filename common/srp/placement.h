@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "common/base/result.h"
 #include "common/base/units.h"
 #include "common/srp/control.h"
@@ -11,10 +12,13 @@ namespace sanfs::srp {
 //
 // The volume's chunks are dealt out to a fixed number of buckets. Each member that joins takes an
 // even share of those from the others, picked by a hash, so nothing else moves and the whole
-// placement follows from the count of members. In a member's share each bucket is one run of blocks.
+// placement follows from the count of members. In a member's share each bucket is one run of
+// blocks.
 class Placement {
  public:
   static constexpr size_t kMostMembers = 32;
+  // Blocks pass between members in steps of this many, so no step ends inside a chunk.
+  static constexpr uint64_t kStepBlocks = 4 * kMiB / kBlockBytes;
   using ShareBlock = Position<struct ShareBlockAxis>;
   using ShareRange = Range<ShareBlock>;
 
@@ -41,7 +45,9 @@ class Placement {
   [[nodiscard]] std::vector<Piece> split(uint64_t first, uint64_t count) const;
 
   // All who ever hold that place, in order.
-  [[nodiscard]] const std::vector<uint8_t>& holders_of(ShareBlock place) const { return holders_.at(place.value / bucket_blocks_); }
+  [[nodiscard]] const std::vector<uint8_t>& holders_of(ShareBlock place) const {
+    return holders_.at(place.value / bucket_blocks_);
+  }
   // Whether `member` is among them, and has not passed it on.
   [[nodiscard]] bool is_still_with(size_t member, Progress progress, ShareBlock place) const;
 

@@ -20,7 +20,8 @@ class SpreadRoute final : public Route {
   using Open = std::function<Result<std::unique_ptr<Initiator>>(const std::string& member)>;
   using Locate = std::function<Result<wire::Spread>(const std::string& member)>;
 
-  static Result<std::unique_ptr<Route>> open(Loop& loop, const wire::Spread& spread, Open open, Locate locate);
+  static Result<std::unique_ptr<Route>> open(Loop& loop, const wire::Spread& spread, Open open,
+                                             Locate locate);
 
   Status execute(const Session::Request& request) override;
   Status write(const Cdb& cdb, const Slice& from) override;
@@ -45,10 +46,11 @@ class SpreadRoute final : public Route {
   Status meet(const wire::Spread& spread);
   void learn(const wire::Spread& spread);
   [[nodiscard]] size_t holder_of(Placement::ShareBlock place) const;
-  Status send(const Cdb& cdb, Step step, bool is_alone);
+  // With the gate shut if it is one of that member's homeless writes.
+  Status send(const Cdb& cdb, Step step, std::optional<size_t> homeless_at = {});
   Status follow(size_t member);
-  Status flush_members();
-  Status rehouse();
+  Status flush_members(bool only_writers);
+  void rehouse_from(size_t first_member);
   Status change_reservations(const Session::Request& request);
 
   Loop& loop_;

@@ -46,7 +46,7 @@ Result<VolumeRange> transfer_of(const Task& task) {
 
 Status flush_if_forced(const Task& task) {
   if (has_six_bytes(task) || (task.cdb[1] & kForceUnitAccess) == 0) return {};
-  return task.unit->space().flush();
+  return task.unit->flush(task.nexus);
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ Status write_blocks(Task& task) {
 
 Status synchronize_cache(Task& task) {
   TRY(addressed_by(task));
-  return task.unit->space().flush();
+  return task.unit->flush(task.nexus);
 }
 
 Status unmap(Task& task) {

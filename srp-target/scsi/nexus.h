@@ -26,6 +26,9 @@ struct NexusId {
 struct Nexus {
   NexusId id;
   uint64_t volume = 0;  // If it has the key, the identity of the only one that it sees.
+  // For each volume that it has written and not flushed, the count of losses at the first such
+  // write.
+  std::map<uint64_t, uint64_t> unflushed_since;
   std::map<uint64_t, std::deque<Refusal>> attentions;  // News that it has yet to hear, by volume.
 };
 

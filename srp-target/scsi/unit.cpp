@@ -9,7 +9,8 @@ Status Unit::load(World& world) {
     reservations_ = TRY(Reservations::decode(text));
   if (const std::string& stored = volume_->record().spread(); !stored.empty()) {
     wire::Spread spread;
-    if (!spread.ParseFromString(stored) || !srp::Placement::check(spread)) return fail(EIO, "a volume's record is damaged");
+    if (!spread.ParseFromString(stored) || !srp::Placement::check(spread))
+      return fail(EIO, "a volume's record is damaged");
     share_ = std::make_unique<Share>(world, *volume_, stack_, spread);
   }
   return stack_.load();
@@ -25,7 +26,8 @@ Status Unit::adopt_reservations(const std::string& encoded) {
 
 Status Unit::while_reservations_are(const std::string& encoded, absl::FunctionRef<Status()> step) {
   const std::scoped_lock lock(changing_reservations_);
-  return reservations_.encode() == encoded ? step() : fail(EAGAIN, "the reservations keep changing");
+  return reservations_.encode() == encoded ? step()
+                                           : fail(EAGAIN, "the reservations keep changing");
 }
 
 bool Unit::is_visible_to(const Nexus& nexus) const {
@@ -39,8 +41,16 @@ Status Unit::write(Task& task, absl::FunctionRef<Status()> step) {
   task.is_writing = true;
   Status status = step();
   task.is_writing = false;
+  task.nexus.unflushed_since.try_emplace(identity(), volume_->loss_count());
   write_ended_.notify_all();
   return status;
+}
+
+Status Unit::flush(Nexus& nexus) {
+  const auto since = nexus.unflushed_since.extract(identity());
+  TRY(space().flush());
+  if (!since || since.mapped() == volume_->loss_count()) return {};
+  return fail(EIO, "writes were lost with its flash");
 }
 
 void Unit::abort(absl::FunctionRef<bool(const Task&)> which) {
@@ -84,7 +94,8 @@ Status Units::add(std::shared_ptr<Volume> volume) {
 }
 
 Status Units::close() {
-  return for_each_at_once(world_.loop, units_, [](const auto& entry) { return entry.second->stack().close(); });
+  return for_each_at_once(world_.loop, units_,
+                          [](const auto& entry) { return entry.second->stack().close(); });
 }
 
 uint64_t Units::lun_of(const Unit& unit, const Nexus& nexus) {

@@ -2,10 +2,10 @@
 
 #include <list>
 
+#include "srp-target/groups/share.h"
 #include "srp-target/scsi/reservations.h"
 #include "srp-target/scsi/task.h"
 #include "srp-target/volumes/pool.h"
-#include "srp-target/groups/share.h"
 
 namespace sanfs::target {
 
@@ -32,6 +32,9 @@ class Unit {
 
   // Runs a step that changes the volume, if the task still may.
   Status write(Task& task, absl::FunctionRef<Status()> step);
+  // Fails if one of the initiator's writes may have been lost since its last.
+  Status flush(Nexus& nexus);
+
   // Durable when it returns, and those whom it shuts out have no write under way.
   Result<Reservations::News> change_reservations(const Task& task,
                                                  const Reservations::Request& request);
@@ -79,7 +82,8 @@ class Units {
   std::map<NexusId, Nexus> nexuses;
 
  private:
-  Units(World& world, const UniqueId& pool, Records& records) : world_(world), pool_(pool), records_(records) {}
+  Units(World& world, const UniqueId& pool, Records& records)
+      : world_(world), pool_(pool), records_(records) {}
 
   World& world_;
   UniqueId pool_;

@@ -18,8 +18,14 @@ Status TierStack::load() {
   TRY(start_tiers(record.memory_bytes()));
   if (opened) return {};
   const uint64_t dirty_blocks = tiers_->write_cache().dirty().total_length();
-  if (dirty_blocks == 0) return tiers_->flush();
-  refusal_ = fail(EIO, "{} of it is only on its flash, and the target {}; bring that back, or run `sanfs volume tier detach` with --force",
+  if (dirty_blocks == 0) {
+    log::warning("volume {} goes on without its flash: {}", volume_.record().name(),
+                 opened.error().text());
+    return {};
+  }
+  refusal_ = fail(EIO,
+                  "{} of it is only on its flash, and the target {}; bring that back, or run "
+                  "`sanfs volume tier detach` with --force",
                   format_size(dirty_blocks * kBlockBytes), opened.error().text());
   log::error("volume {} is offline: {}", volume_.record().name(), refusal_.error().text());
   return {};
@@ -32,9 +38,12 @@ Status TierStack::close() {
 }
 
 Status TierStack::attach(const stored::Volume::Tiers& record) {
-  if (tiers_) return fail(EEXIST, "{} has tiers already; detach them first", volume_.record().name());
-  if (record.memory_bytes() < kLeastMemoryBytes || record.flash().blocks() < Tiers::kSmallestFlashBytes / kBlockBytes) {
-    return fail(EINVAL, "tiers need {} of memory and {} of flash", format_size(kLeastMemoryBytes), format_size(Tiers::kSmallestFlashBytes));
+  if (tiers_)
+    return fail(EEXIST, "{} has tiers already; detach them first", volume_.record().name());
+  if (record.memory_bytes() < kLeastMemoryBytes ||
+      record.flash().blocks() < Tiers::kSmallestFlashBytes / kBlockBytes) {
+    return fail(EINVAL, "tiers need {} of memory and {} of flash", format_size(kLeastMemoryBytes),
+                format_size(Tiers::kSmallestFlashBytes));
   }
   Status attached = flash_.emplace(record.flash()).open(world_, pool_);
   if (attached) {
@@ -54,11 +63,11 @@ Status TierStack::attach(const stored::Volume::Tiers& record) {
 Status TierStack::detach(bool may_lose) {
   TRY(with_tiers([](Tiers& /*tiers*/) { return Status(); }));
   TRY(gate_.shut([&]() -> Status {
-    // What it has lost is marked, and is the next reader's to hear of.
-    if (const Status flushed = tiers_->flush(); !flushed) TRY(tiers_->flush());
+    if (Status flushed = tiers_->flush(); !flushed && !may_lose) return flushed;
     if (const Status saved = tiers_->evacuate(may_lose); !saved) {
       return fail(EIO, "{} of {} cannot be written back, as {}; pass --force to lose it",
-                  format_size(tiers_->write_cache().dirty().total_length() * kBlockBytes), volume_.record().name(), saved.error().text());
+                  format_size(tiers_->write_cache().dirty().total_length() * kBlockBytes),
+                  volume_.record().name(), saved.error().text());
     }
     std::ignore = tiers_->stop();  // The disks have all that there is.
     stored::Volume changed = volume_.record();
@@ -73,9 +82,10 @@ Status TierStack::detach(bool may_lose) {
   return records_.apply({}, Tiers::prefix_of(volume_));
 }
 
-
 Status TierStack::with_tiers(absl::FunctionRef<Status(Tiers&)> work) {
-  return gate_.pass([&] { return tiers_ ? work(*tiers_) : fail(ENOENT, "{} has no tiers", volume_.record().name()); });
+  return gate_.pass([&] {
+    return tiers_ ? work(*tiers_) : fail(ENOENT, "{} has no tiers", volume_.record().name());
+  });
 }
 
 Status TierStack::read(VolumeBlock first, MutableBytes into) {
@@ -83,7 +93,8 @@ Status TierStack::read(VolumeBlock first, MutableBytes into) {
 }
 
 Status TierStack::write(VolumeBlock first, Bytes from) {
-  return gate_.pass([&] { return tiers_ ? tiers_->write(first, from) : volume_.write(first, from); });
+  return gate_.pass(
+      [&] { return tiers_ ? tiers_->write(first, from) : volume_.write(first, from); });
 }
 
 // Under tiers the blocks stay as they are, or the caches would differ from the disks.

@@ -7,7 +7,7 @@ namespace sanfs::target {
 namespace {
 
 constexpr Duration kTendInterval = 5s;
-constexpr double kEagerUsage = 0.25;  // Above it, writing back does not wait.
+constexpr double kEagerUsage = 0.125;  // Above it, writing back does not wait.
 constexpr uint64_t kLargestRingBlocks = 64 * kGiB / kBlockBytes;
 constexpr uint64_t kRunBlocks = kMiB / kBlockBytes;
 constexpr size_t kRunsAtOnce = 4;
@@ -28,7 +28,8 @@ Tiers::Tiers(Loop& loop, Volume& slow, Disk& flash, Records& records, uint64_t m
       flash_(flash),
       records_(records),
       memory_(memory_bytes / 8 * 3),
-      read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash).end, flash.free.span().end}, memory_bytes / 4),
+      read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash).end, flash.free.span().end},
+                  memory_bytes / 4),
       write_cache_(flash, prefix_of(slow) + "log/", ring_of(flash), memory_bytes / 8),
       heat_(loop, std::min(memory_bytes / 8, read_cache_.capacity() * kHeatBytesPerSlot)),
       most_offers_(memory_bytes / 64 / kBlockBytes),
@@ -58,15 +59,7 @@ Status Tiers::write_to_flash(VolumeBlock first, Bytes from) {
   const VolumeRange range = range_of(first, from);
   if (read_cache_.has_many_changes()) TRY(commit());
   const ReadCache::Pins pins = TRY(read_cache_.pin({&range, 1}));
-  {
-    // In turn, so that small writes cannot starve a large one.
-    const std::scoped_lock turn(awaiting_room_);
-    while (write_cache_.usage(range.length()) > 1) {
-      TRY(flash_health());
-      TRY(write_back());
-      if (write_cache_.dirty().empty()) loop_.sleep(100us);  // For the writes that are under way.
-    }
-  }
+  TRY(make_room(range.length()));
   const auto place = write_cache_.store(from);
   TRY(on_flash(place ? flash_health() : fail(place.error())));
   read_cache_.invalidate(range);
@@ -77,10 +70,22 @@ Status Tiers::write_to_flash(VolumeBlock first, Bytes from) {
   return {};
 }
 
+// Writers take turns, so that small ones cannot starve a large one.
+Status Tiers::make_room(uint64_t blocks) {
+  const std::scoped_lock turn(awaiting_room_);
+  while (write_cache_.usage(blocks) > 1) {
+    const std::scoped_lock lock(writing_back_);
+    if (write_cache_.usage(blocks) > 1 && !TRY(write_back_batch()))
+      loop_.sleep(100us);  // For those under way.
+  }
+  return {};
+}
+
 void Tiers::outdate(VolumeRange range) {
   memory_.erase(range);
   offers_.erase(offers_.lower_bound(range.begin), offers_.lower_bound(range.end));
-  for (Reading& reading : readings_) reading.is_spoiled = reading.is_spoiled || reading.range.overlaps(range);
+  for (Reading& reading : readings_)
+    reading.is_spoiled = reading.is_spoiled || reading.range.overlaps(range);
 }
 
 Status Tiers::flush() {
@@ -89,40 +94,50 @@ Status Tiers::flush() {
     if (committed || flash_health()) return committed;
   }
   TRY(leave_flash());
-  TRY(commit());
-  return std::exchange(unreported_loss_, {});
+  return commit();
 }
 
-Status Tiers::commit(Records::Changes changes) {
+Status Tiers::commit() {
   const std::scoped_lock lock(committing_);
+  Records::Changes changes;
   TRY(health_);
   if (!has_left_flash_) TRY(flash_health());
-  const ReadCache::Pins pins = has_left_flash_ ? ReadCache::Pins() : read_cache_.take_changes(changes);
+  const ReadCache::Pins pins =
+      has_left_flash_ ? ReadCache::Pins() : read_cache_.take_changes(changes);
   write_cache_.begin_commit(changes);
   TRY(has_left_flash_ ? slow_.flush() : on_flash(changes.empty() ? Status() : flash_.flush()));
-  if (!changes.empty()) health_ = records_.write(changes);
-  TRY(health_);
+  TRY(store(changes));
   write_cache_.end_commit();
   return {};
 }
 
-// The second commit also covers the writes for whose sake some of the batch was passed over.
 Result<bool> Tiers::write_back() {
   const std::scoped_lock lock(writing_back_);
+  return write_back_batch();
+}
+
+// The commit covers the writes for whose sake some of the batch was passed over.
+Result<bool> Tiers::write_back_batch() {
   TRY(flash_health());
-  WriteCache::Batch batch = write_cache_.oldest();
-  if (batch.records == 0 || write_cache_.has_changes()) {
-    TRY(commit());
-    batch = write_cache_.oldest();
-  }
+  if (!write_cache_.has_records()) TRY(commit());
+  const WriteCache::Batch batch = write_cache_.oldest();
   if (batch.records == 0) return false;
+  Status committed;
+  TaskGroup committing(loop_);
+  committing.spawn([&] { committed = commit(); });
   TRY(copy_back(batch.dirty));
   TRY(slow_.flush());
-  Records::Changes changes;
-  write_cache_.erase_records(batch, changes);
-  TRY(commit(std::move(changes)));
+  committing.join();
+  TRY(committed);
+  TRY(store(write_cache_.erasure_of(batch)));
   write_cache_.retire(batch);
   return true;
+}
+
+Status Tiers::store(const Records::Changes& changes) {
+  if (Status stored = changes.empty() ? Status() : records_.write(changes); !stored)
+    health_ = std::move(stored);
+  return health_;
 }
 
 // Neighbours go out in one write. A few are gathered ahead, but they reach the disks in order.
@@ -130,7 +145,8 @@ Status Tiers::copy_back(const WriteCache::Dirty& dirty) {
   std::vector<VolumeRange> runs;
   for (auto [range, place] : dirty.find()) {
     while (!range.empty()) {
-      if (runs.empty() || runs.back().end != range.begin || runs.back().length() == kRunBlocks) runs.push_back({range.begin, range.begin});
+      if (runs.empty() || runs.back().end != range.begin || runs.back().length() == kRunBlocks)
+        runs.push_back({range.begin, range.begin});
       range.begin = runs.back().end = std::min(range.end, runs.back().begin + kRunBlocks);
     }
   }
@@ -180,10 +196,10 @@ Status Tiers::leave_flash() {
   if (has_left_flash_) return {};
   TRY(health_);
   flash_health_ = flash_health();
-  log::error("volume {} goes on without its flash, which has {} that its disks lack: {}", slow_.record().name(),
-             format_size(write_cache_.dirty().total_length() * kBlockBytes), flash_health_.error().text());
+  log::error("volume {} goes on without its flash, which has {} that its disks lack: {}",
+             slow_.record().name(), format_size(write_cache_.dirty().total_length() * kBlockBytes),
+             flash_health_.error().text());
   const std::vector<VolumeRange> doubtful = write_cache_.drop_uncommitted();
-  if (!doubtful.empty()) unreported_loss_ = flash_health_;
   health_ = slow_.lose(doubtful);
   TRY(health_);
   for (const VolumeRange range : doubtful) {
@@ -203,14 +219,19 @@ Status Tiers::stop() {
 
 Status Tiers::evacuate(bool may_lose) {
   const std::scoped_lock lock(writing_back_);
-  if (const Status copied = copy_back(write_cache_.dirty()); copied || !may_lose) return copied ? slow_.flush() : copied;
+  if (write_cache_.dirty().empty() && may_lose) return {};
+  Status copied = copy_back(write_cache_.dirty());
+  if (copied) copied = slow_.flush();
+  if (copied || !may_lose) return copied;
   std::vector<VolumeRange> lost;
   for (const auto& [range, place] : write_cache_.dirty().find()) {
     WriteCache::Dirty one;
     one.assign(range, place);
     if (!copy_back(one)) lost.push_back(range);
   }
-  TRY(slow_.flush());
+  if (!slow_.flush()) {
+    for (const auto& piece : write_cache_.dirty().find()) lost.push_back(piece.range);
+  }
   return slow_.lose(lost);
 }
 

@@ -1,9 +1,9 @@
 // Memory and flash in front of a volume's slow disks.
 //
 // A write goes to the write cache, and at one instant replaces every older copy. A *commit* flushes
-// the flash, and then stores in one step how the map stood before that flush. So the map never names
-// data that is not durable, and never has a write without the invalidations that came with it. A slot
-// is written again only after a commit has unmapped it.
+// the flash, and then stores in one step how the map stood before that flush. So the map never
+// names data that is not durable, and never has a write without the invalidations that came with
+// it. A slot is written again only after a commit has unmapped it.
 //
 // When the flash fails, the read cache is forgotten for good and writes go to the disks. Its dirty
 // blocks stay in the map, so they give errors and never what the disks have.
@@ -11,6 +11,7 @@
 
 #include <list>
 #include <map>
+
 #include "srp-target/tiers/memory_cache.h"
 #include "srp-target/tiers/read_cache.h"
 #include "srp-target/tiers/write_cache.h"
@@ -55,7 +56,9 @@ class Tiers {
   [[nodiscard]] const TierCounts& counts() const { return counts_; }
   [[nodiscard]] const WriteCache& write_cache() const { return write_cache_; }
   [[nodiscard]] const ReadCache& read_cache() const { return read_cache_; }
-  [[nodiscard]] const Status& flash_health() const { return flash_health_ ? flash_.health() : flash_health_; }
+  [[nodiscard]] const Status& flash_health() const {
+    return flash_health_ ? flash_.health() : flash_health_;
+  }
 
  private:
   // A read whose blocks are written meanwhile is cached nowhere.
@@ -73,7 +76,10 @@ class Tiers {
 
   Status write_to_flash(VolumeBlock first, Bytes from);
   void outdate(VolumeRange range);
-  Status commit(Records::Changes changes = {});
+  Status make_room(uint64_t blocks);
+  Status commit();
+  Status store(const Records::Changes& changes);
+  Result<bool> write_back_batch();
   Status copy_back(const WriteCache::Dirty& dirty);
   void tend();
   Status on_flash(Status outcome);
@@ -97,7 +103,6 @@ class Tiers {
   Status health_;  // Of the records.
   Status flash_health_;
   bool has_left_flash_ = false;
-  Status unreported_loss_;
   Status last_write_back_;
   Mutex awaiting_room_;
   Mutex writing_back_;

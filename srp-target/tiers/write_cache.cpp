@@ -24,18 +24,24 @@ void WriteCache::Record::add(const Entry& entry) {
   least = std::min(least, entry.place.get());
 }
 
-WriteCache::WriteCache(Disk& flash, std::string prefix, Range<BlockAddress> area, uint64_t memory_bytes)
-    : flash_(flash), prefix_(std::move(prefix)), area_(area), most_entries_(memory_bytes / kEntryMemoryBytes) {}
+WriteCache::WriteCache(Disk& flash, std::string prefix, Range<BlockAddress> area,
+                       uint64_t memory_bytes)
+    : flash_(flash),
+      prefix_(std::move(prefix)),
+      area_(area),
+      most_entries_(memory_bytes / kEntryMemoryBytes) {}
 
 Status WriteCache::load(Records& records) {
   for (const auto& [number, value] : TRY(records.read(prefix_))) {
-    if (number.size() != sizeof(uint64_t) || value.size() % sizeof(Entry) != 0) return fail(EIO, "the map of the flash is damaged");
+    if (number.size() != sizeof(uint64_t) || value.size() % sizeof(Entry) != 0)
+      return fail(EIO, "the map of the flash is damaged");
     last_number_ = view_as<Big<uint64_t>>(text_bytes(number));
     Record& record = committed_.emplace_back(last_number_);
     for (Bytes rest = text_bytes(value); const auto* entry = consume<Entry>(rest);) {
       record.add(*entry);
       apply(*entry);
-      if (entry->place.get() != kNowhere) head_ = std::max(head_, entry->place.get() + entry->count);
+      if (entry->place.get() != kNowhere)
+        head_ = std::max(head_, entry->place.get() + entry->count);
     }
   }
   find_tail();
@@ -43,8 +49,9 @@ Status WriteCache::load(Records& records) {
 }
 
 double WriteCache::usage(uint64_t more_blocks) const {
-  return std::max(static_cast<double>(head_ - tail_ + more_blocks) / static_cast<double>(capacity()),
-                  static_cast<double>(entries_ + storing_.size()) / static_cast<double>(most_entries_));
+  return std::max(
+      static_cast<double>(head_ - tail_ + more_blocks) / static_cast<double>(capacity()),
+      static_cast<double>(entries_ + storing_.size()) / static_cast<double>(most_entries_));
 }
 
 template <class Span, class Step>
@@ -63,11 +70,14 @@ Result<WriteCache::Place> WriteCache::store(Bytes from) {
   return place;
 }
 
-Status WriteCache::read(Place place, MutableBytes into) { return transfer(place, into, &Disk::read); }
+Status WriteCache::read(Place place, MutableBytes into) {
+  return transfer(place, into, &Disk::read);
+}
 
 void WriteCache::apply(const Entry& entry) {
   ++entries_;
-  entry.place.get() == kNowhere ? dirty_.erase(entry.range()) : dirty_.assign(entry.range(), entry.place);
+  entry.place.get() == kNowhere ? dirty_.erase(entry.range())
+                                : dirty_.assign(entry.range(), entry.place);
 }
 
 void WriteCache::append(const Entry& entry) {
@@ -120,19 +130,24 @@ WriteCache::Batch WriteCache::oldest() const {
   Batch batch;
   size_t entries = 0;
   uint64_t blocks = 0;
-  while (batch.records < committed_.size() && entries < kBatchEntries && blocks < std::min(kBatchBlocks, capacity() / 2)) {
+  while (batch.records < committed_.size() && entries < kBatchEntries &&
+         blocks < std::min(kBatchBlocks, capacity() / 3)) {
     const Record& record = committed_[batch.records++];
     entries += record.entries.size();
     blocks += record.blocks;
     for (const Entry& entry : record.entries) {
-      for (const auto& [range, place] : left_of(entry.range(), entry.place)) batch.dirty.assign(range, place);
+      for (const auto& [range, place] : left_of(entry.range(), entry.place))
+        batch.dirty.assign(range, place);
     }
   }
   return batch;
 }
 
-void WriteCache::erase_records(const Batch& batch, Records::Changes& changes) const {
-  for (size_t index = 0; index < batch.records; ++index) changes[prefix_ + key_part(committed_[index].number)] = std::nullopt;
+Records::Changes WriteCache::erasure_of(const Batch& batch) const {
+  Records::Changes changes;
+  for (size_t index = 0; index < batch.records; ++index)
+    changes[prefix_ + key_part(committed_[index].number)] = std::nullopt;
+  return changes;
 }
 
 void WriteCache::retire(const Batch& batch) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <set>
+
 #include "common/base/range_map.h"
 #include "srp-target/volumes/disk.h"
 #include "srp-target/volumes/records.h"
@@ -38,8 +39,8 @@ class WriteCache {
   // After reading it: whether other data may have taken its place meanwhile.
   [[nodiscard]] bool is_doubtful(Place place) const { return place < tail_; }
 
-  // A commit takes the writes that are not in records, makes their data durable, and stores `changes`.
-  [[nodiscard]] bool has_changes() const { return !pending_.empty(); }
+  // A commit takes the writes that are not in records, makes their data durable, and stores
+  // `changes`.
   void begin_commit(Records::Changes& changes);
   void end_commit();
   // Drops the writes that no commit has covered, and returns the blocks that they leave in doubt.
@@ -50,8 +51,9 @@ class WriteCache {
     size_t records = 0;
     Dirty dirty;
   };
+  [[nodiscard]] bool has_records() const { return !committed_.empty(); }
   [[nodiscard]] Batch oldest() const;
-  void erase_records(const Batch& batch, Records::Changes& changes) const;
+  [[nodiscard]] Records::Changes erasure_of(const Batch& batch) const;
   // Once that is durable.
   void retire(const Batch& batch);
 

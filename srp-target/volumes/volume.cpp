@@ -15,9 +15,9 @@ Volume::Volume(Loop& loop, std::deque<Disk>& disks, Records& records, stored::Vo
       records_(records),
       record_(std::move(record)),
       places_(places_of(record_)),
- own_disks_(disks_under(places_)),
- blank_(records, key("blank/")),
- lost_(records, key("lost/")) {}
+      own_disks_(disks_under(places_)),
+      blank_(records, key("blank/")),
+      lost_(records, key("lost/")) {}
 
 Volume::Places Volume::places_of(const stored::Volume& record) const {
   Places places;
@@ -66,7 +66,8 @@ Status Volume::health() const {
 Status Volume::read(VolumeBlock first, MutableBytes into) {
   const VolumeRange range = range_of(first, into);
   if (lost_.get().overlaps(range))
-    return fail(EIO, "block {} was lost with its flash", lost_.get().find(range).front().range.begin.value);
+    return fail(EIO, "block {} was lost with its flash",
+                lost_.get().find(range).front().range.begin.value);
   for (const auto& piece : blank_.get().find(range))
     std::ranges::fill(part_of(into, first, piece.range), std::byte{});
   for (const VolumeRange filled : blank_.get().gaps(range)) {
@@ -88,12 +89,18 @@ Status Volume::write(VolumeBlock first, Bytes from) {
 
 Status Volume::lose(std::span<const VolumeRange> ranges) {
   const std::scoped_lock lock(changing_);
+  if (!ranges.empty()) ++loss_count_;
   return lost_.change(ranges, true);
 }
 
+RangeMap<VolumeBlock> Volume::lost_within(VolumeRange range) const {
+  RangeMap<VolumeBlock> lost;
+  for (const auto& piece : lost_.get().find(range)) lost.assign(piece.range);
+  return lost;
+}
+
 Status Volume::write_through(VolumeBlock first, Bytes from) {
-  for (const auto& [part, place] :
-       places_.find(range_of(first, from))) {
+  for (const auto& [part, place] : places_.find(range_of(first, from))) {
     TRY(place.disk->write(place.block, part_of(from, first, part)));
   }
   return {};
@@ -120,7 +127,9 @@ Status Volume::discard(VolumeRange range) {
   return {};
 }
 
-Status Volume::flush() { return for_each_at_once(loop_, std::vector(own_disks_), std::mem_fn(&Disk::flush)); }
+Status Volume::flush() {
+  return for_each_at_once(loop_, std::vector(own_disks_), std::mem_fn(&Disk::flush));
+}
 
 std::vector<Disk*> Volume::disks_under(const Places& places) {
   std::vector<Disk*> disks;

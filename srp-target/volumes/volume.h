@@ -30,6 +30,9 @@ class Volume final : public Space {
 
   // Their latest contents are gone, so they give errors until they are written.
   Status lose(std::span<const VolumeRange> ranges);
+  // How often that has happened since the target started. A flush does not report it.
+  [[nodiscard]] uint64_t loss_count() const { return loss_count_; }
+  [[nodiscard]] RangeMap<VolumeBlock> lost_within(VolumeRange range) const;
   [[nodiscard]] uint64_t lost_blocks() const { return lost_.get().total_length(); }
 
   // Of every record of this volume.
@@ -63,6 +66,7 @@ class Volume final : public Space {
   std::vector<Disk*> own_disks_;
   StoredRanges blank_;
   StoredRanges lost_;
+  uint64_t loss_count_ = 0;
   Mutex changing_;
 };
 

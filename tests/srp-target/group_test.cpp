@@ -1,8 +1,9 @@
 #include "ag-tools/move/group.h"
+
 #include "common/ag/registration.h"
+#include "common/srp/placement.h"
 #include "tests/support/block_model.h"
 #include "tests/support/simulated_target.h"
-#include "common/srp/placement.h"
 
 namespace sanfs::test {
 namespace {
@@ -12,8 +13,10 @@ constexpr uint64_t kSpreadBlocks = 80 * kMiB / kBlockBytes;
 // Three targets with a volume spread over them, and a fourth that has not joined.
 struct Members {
   explicit Members(Site& site)
-      : tool(site), group(site.loop, [&](const Address& target) { return tool.portal_to(site, target); }) {
-    for (size_t number = 0; number < 4; ++number) targets.emplace_back(site, number).add_disk(48 * kMiB);
+      : tool(site),
+        group(site.loop, [&](const Address& target) { return tool.portal_to(site, target); }) {
+    for (size_t number = 0; number < 4; ++number)
+      targets.emplace_back(site, number).add_disk(48 * kMiB);
     for (const size_t number : {1, 2}) must(add(number));
     must(group.create_spread({targets[1].address(), "wide"}, kSpreadBlocks, site.random));
   }
@@ -22,7 +25,9 @@ struct Members {
     return group.add(targets[0].address(), targets[number].address(), supervision);
   }
   double share_of(size_t number) {
-    return static_cast<double>(must(targets[number].ask(wire::ListVolumes())).volumes(0).held_blocks()) / kSpreadBlocks;
+    return static_cast<double>(
+               must(targets[number].ask(wire::ListVolumes())).volumes(0).held_blocks()) /
+           kSpreadBlocks;
   }
 
   std::deque<Target> targets;
@@ -41,13 +46,17 @@ void with_members(uint64_t seed, absl::FunctionRef<void(Site&, Members&)> test) 
 TEST(Placement, IsEvenAndMovesOnlyTheNewMembersShare) {
   for (const uint64_t blocks : {uint64_t{30'001}, uint64_t{1} << 30}) {
     const srp::Placement placement(blocks);
+    EXPECT_EQ(srp::Placement::kStepBlocks % placement.chunk_blocks(), 0);
     const auto length_of = [](const auto& ranges) {
-      return std::ranges::fold_left(ranges, 0.0, [](double sum, auto range) { return sum + static_cast<double>(range.length()); });
+      return std::ranges::fold_left(ranges, 0.0, [](double sum, auto range) {
+        return sum + static_cast<double>(range.length());
+      });
     };
     for (size_t count = 2; count <= 16; ++count) {
       double moved = 0;
       for (size_t member = 0; member < count; ++member) {
-        EXPECT_NEAR(length_of(placement.share_of(member, count)) * count / blocks, 1, 0.15) << member << " of " << count;
+        EXPECT_NEAR(length_of(placement.share_of(member, count)) * count / blocks, 1, 0.15)
+            << member << " of " << count;
         moved += length_of(placement.owed_by(member, {count}));
       }
       EXPECT_EQ(moved, length_of(placement.share_of(count - 1, count)));
@@ -60,8 +69,12 @@ TEST(Groups, FindAVolumeThroughAnyMemberAndRefuseItsNameTwice) {
     Process process(site);
     must(process.devices.create("srp://target-2/narrow", kMiB));
     for (const char* host : {"target", "target-1", "target-2"}) {
-      EXPECT_EQ(must(process.devices.open(fmt::format("srp://{}/narrow", host), Access::kRead))->block_count(), 256);
-      EXPECT_EQ(must(process.devices.open(fmt::format("srp://{}/wide", host), Access::kRead))->block_count(), kSpreadBlocks);
+      EXPECT_EQ(must(process.devices.open(fmt::format("srp://{}/narrow", host), Access::kRead))
+                    ->block_count(),
+                256);
+      EXPECT_EQ(must(process.devices.open(fmt::format("srp://{}/wide", host), Access::kRead))
+                    ->block_count(),
+                kSpreadBlocks);
     }
     EXPECT_EQ(code_of(process.devices.create("srp://target/narrow", kMiB)), EEXIST);
     EXPECT_EQ(code_of(process.devices.open("srp://target/other", Access::kRead)), ENOENT);
@@ -69,6 +82,31 @@ TEST(Groups, FindAVolumeThroughAnyMemberAndRefuseItsNameTwice) {
     EXPECT_EQ(code_of(members.add(3)), EEXIST);
     members.targets[2].kill();
     EXPECT_EQ(code_of(process.devices.create("srp://target/narrow", kMiB)), EIO);
+  });
+}
+
+TEST(Groups, BlocksThatWereLostMoveAsLostAndAReaderFollowsWithoutRegistering) {
+  with_members(1, [](Site& site, Members& members) {
+    Process process(site);
+    const auto reader = must(process.devices.open("srp://target/wide", Access::kRead));
+    const auto owner = must(process.devices.open("srp://target/wide", Access::kWrite));
+    must(register_host(*owner));
+    must(owner->reservations()->reserve());
+    members.targets[0].attach_tiers("wide", 16 * kMiB);
+    Block block{};
+    for (uint64_t at = 0; at < 240 * 64; at += 64) must(owner->write(BlockAddress(at), block));
+    site.disks.at("pool-flash-wide").broken = true;
+    EXPECT_EQ(code_of(owner->flush()), EIO);
+    const auto unreadable = [&] {
+      return std::views::iota(0, 240 * 2) | std::views::filter([&](int step) {
+               return !reader->read(BlockAddress(step * 32), block);
+             }) |
+             std::ranges::to<std::set>();
+    };
+    const std::set<int> before = unreadable();
+    must(members.add(3));
+    EXPECT_THAT(before, testing::Not(testing::IsEmpty()));
+    EXPECT_EQ(unreadable(), before);
   });
 }
 
@@ -87,11 +125,16 @@ TEST_P(GroupsAtRandom, AMemberJoinsUnderWritersWhileTargetsLosePower) {
         Process process(site);
         const auto device = must(process.devices.open("srp://target-2/wide", Access::kWrite));
         site.loop.sleep(1s);
-        const auto read = [&](uint64_t first, MutableBytes into) { return device->read(BlockAddress(first), into); };
-        const auto write = [&](uint64_t first, Bytes from) { return device->write(BlockAddress(first), from); };
+        const auto read = [&](uint64_t first, MutableBytes into) {
+          return device->read(BlockAddress(first), into);
+        };
+        const auto write = [&](uint64_t first, Bytes from) {
+          return device->write(BlockAddress(first), from);
+        };
         while (!has_joined) {
           const uint64_t first = (user * kSpreadBlocks / 2) + random.below(2048);
-          must(random.one_in(2) ? model.write(first, random.any_scale(7), write) : model.check(first, random.any_scale(7), read));
+          must(random.one_in(2) ? model.write(first, random.any_scale(7), write)
+                                : model.check(first, random.any_scale(7), read));
           site.loop.sleep(1ms * random.any_scale(7));
         }
         must(device->flush());
@@ -115,7 +158,9 @@ TEST_P(GroupsAtRandom, AMemberJoinsUnderWritersWhileTargetsLosePower) {
     Process process(site);
     const auto device = must(process.devices.open("srp://target-3/wide", Access::kRead));
     for (uint64_t first = 0; first < kSpreadBlocks; first += 256)
-      must(model.check(first, 256, [&](uint64_t at, MutableBytes into) { return device->read(BlockAddress(at), into); }));
+      must(model.check(first, 256, [&](uint64_t at, MutableBytes into) {
+        return device->read(BlockAddress(at), into);
+      }));
   });
 }
 

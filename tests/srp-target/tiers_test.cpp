@@ -1,12 +1,15 @@
 #include <cmath>
 #include <list>
+
+#include "tests/support/bare_initiator.h"
 #include "tests/support/block_model.h"
 #include "tests/support/tier_rig.h"
 
 namespace sanfs::test {
 namespace {
 
-void with_rig(uint64_t seed, const TierRig::Sizes& sizes, absl::FunctionRef<void(Site&, TierRig&)> test) {
+void with_rig(uint64_t seed, const TierRig::Sizes& sizes,
+              absl::FunctionRef<void(Site&, TierRig&)> test) {
   simulate([&](Loop& loop) {
     Site site(loop, seed);
     TierRig rig(site, sizes);
@@ -15,7 +18,8 @@ void with_rig(uint64_t seed, const TierRig::Sizes& sizes, absl::FunctionRef<void
 }
 
 void check_all(TierRig& rig, BlockModel& model) {
-  for (uint64_t first = 0; first < rig.stack->block_count(); first += 256) must(model.check(first, 256, rig.reader()));
+  for (uint64_t first = 0; first < rig.stack->block_count(); first += 256)
+    must(model.check(first, 256, rig.reader()));
 }
 
 // Several users, each in a part of its own, until they have made `steps` or the target dies. There
@@ -27,7 +31,8 @@ void use_at_random(Site& site, TierRig& rig, BlockModel& model, int steps) {
     for (int step = 0; step < steps; ++step) {
       const uint64_t count = random.any_scale(7);
       const uint64_t first = (user * part) + random.below(random.one_in(2) ? 64 : part - count);
-      Status status = random.one_in(3) ? model.write(first, count, rig.writer()) : model.check(first, count, rig.reader());
+      Status status = random.one_in(3) ? model.write(first, count, rig.writer())
+                                       : model.check(first, count, rig.reader());
       if (status && random.one_in(16)) status = model.flush([&] { return rig.stack->flush(); });
       EXPECT_TRUE(status || rig.is_dead()) << message_of(status);
       TRY(status);
@@ -46,7 +51,8 @@ TEST_P(TiersAtRandom, NoCutLosesAFlushedWriteOrShowsAnOlderOne) {
     target::TierCounts total;
     for (uint64_t fatal = 0; fatal < 60 && !HasFailure(); ++fatal) {
       uint64_t flushes = 0;
-      std::array hooks{&rig.files.before_sync, &site.disks.at("slow").before_flush, &site.disks.at("flash").before_flush};
+      std::array hooks{&rig.files.before_sync, &site.disks.at("slow").before_flush,
+                       &site.disks.at("flash").before_flush};
       for (auto* hook : hooks) {
         *hook = [&] {
           if (flushes++ == fatal) rig.kill();
@@ -61,7 +67,7 @@ TEST_P(TiersAtRandom, NoCutLosesAFlushedWriteOrShowsAnOlderOne) {
       model.crash();
       if (fatal % 4 == 0) check_all(rig, model);
     }
-    EXPECT_GT(std::min(total.promotions, total.written_back), 10000);
+    EXPECT_GT(std::min(total.promotions, total.written_back), 3000);  // More than either cache.
     must(rig.stack->detach(false));
     check_all(rig, model);
   });
@@ -71,11 +77,11 @@ TEST_P(TiersAtRandom, AFlashThatFailsNeverLetsAnOlderVersionShow) {
   with_rig(GetParam(), {}, [](Site& site, TierRig& rig) {
     BlockModel model(rig.stack->block_count());
     use_at_random(site, rig, model, 100);
+    site.loop.sleep(20s);  // What follows is then too little to be written back at once.
     must(model.write(7, 1, rig.writer()));
     must(model.flush([&] { return rig.stack->flush(); }));
     must(model.write(8, 2, rig.writer()));
     site.disks.at("flash").broken = true;
-    EXPECT_EQ(code_of(rig.stack->flush()), EIO);
     must(model.write(9, 100, rig.writer()));
     must(model.flush([&] { return rig.stack->flush(); }));
     const auto expect_only_those_lost = [&] {
@@ -124,7 +130,8 @@ double hit_rate(Site& site, TierRig& rig, std::span<const uint64_t> blocks) {
   Block block;
   for (const uint64_t number : blocks) must(rig.reader()(number, block));
   site.loop.sleep(2s);
-  return 1 - (static_cast<double>(rig.counts().disk_reads - before) / static_cast<double>(blocks.size()));
+  return 1 - (static_cast<double>(rig.counts().disk_reads - before) /
+              static_cast<double>(blocks.size()));
 }
 
 void scan(TierRig& rig) {
@@ -139,7 +146,9 @@ TEST(Tiers, BeatPlainLruOnZipfAndKeepTheHotSetThroughScansAndRestarts) {
     const uint64_t size = rig.stack->block_count();
     const auto zipf = [&] {
       std::vector<uint64_t> blocks(20000);
-      for (uint64_t& block : blocks) block = static_cast<uint64_t>(std::pow(size, site.random.below(1'000'000) / 1e6)) * 7919 % size;
+      for (uint64_t& block : blocks)
+        block =
+            static_cast<uint64_t>(std::pow(size, site.random.below(1'000'000) / 1e6)) * 7919 % size;
       return blocks;
     };
     target::MemoryCache lru(kSizes.flash_bytes + kSizes.memory_bytes);
@@ -155,17 +164,47 @@ TEST(Tiers, BeatPlainLruOnZipfAndKeepTheHotSetThroughScansAndRestarts) {
       std::ranges::for_each(std::views::iota(uint64_t{0}, size), touch);
       const std::vector<uint64_t> blocks = zipf();
       rate = hit_rate(site, rig, blocks);
-      lru_rate = static_cast<double>(std::ranges::count_if(blocks, touch)) / static_cast<double>(blocks.size());
+      lru_rate = static_cast<double>(std::ranges::count_if(blocks, touch)) /
+                 static_cast<double>(blocks.size());
     }
     const double unscanned = hit_rate(site, rig, zipf());
     rig.restart(true);
     const double restarted = hit_rate(site, rig, zipf());
-    fmt::print("hits: {:.3f} after a scan, {:.3f} without, {:.3f} after a restart; LRU {:.3f}\n", rate, unscanned, restarted, lru_rate);
+    fmt::print("hits: {:.3f} after a scan, {:.3f} without, {:.3f} after a restart; LRU {:.3f}\n",
+               rate, unscanned, restarted, lru_rate);
     EXPECT_GT(rate, lru_rate);
     EXPECT_GT(std::min(rate, restarted), 0.9 * unscanned);
   });
 }
 
+TEST(Tiers, EachInitiatorThatLostWritesWithTheFlashIsTold) {
+  with_target(1, [](Site& site, Target& target) {
+    target.attach_tiers("one", 16 * kMiB);
+    Process process(site);
+    std::array<std::unique_ptr<BlockDevice>, 3> devices;
+    for (auto& device : devices)
+      device = must(process.devices.open("srp://target/one", Access::kWrite));
+    for (const uint64_t index : {1, 2})
+      must(devices.at(index)->write(BlockAddress(index), Block()));
+    site.disks.at("pool-flash-one").broken = true;
+    for (const size_t index : {0, 1, 2})
+      EXPECT_EQ(code_of(devices.at(index)->flush()), index == 0 ? 0 : EIO);
+  });
+}
+
+TEST(Tiers, AVolumeThatHasLostItsDiskAndItsFlashCanBeRemoved) {
+  with_target(1, [](Site& site, Target& target) {
+    target.attach_tiers("one", 16 * kMiB);
+    target.kill();
+    site.disks.at("pool0").broken = site.disks.at("pool-flash-one").broken = true;
+    target.start();
+    wire::DetachTiers detach;
+    detach.set_name("one");
+    detach.set_force(true);
+    must(target.ask(detach));
+    must(Process(site).devices.destroy("srp://target/one"));
+  });
+}
 
 }  // namespace
 }  // namespace sanfs::test
