@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "ag-tools/admin/mounts.h"
 #include "ag-tools/new_devices.h"
 #include "common/base/command_line.h"
 #include "common/base/text.h"
@@ -12,7 +13,6 @@
 #include "common/srp/control.h"
 #include "mds/space/members.h"
 #include "mds/tree/filesystem.h"
-#include "ag-tools/admin/mounts.h"
 
 DEFINE_string(size, "", "SIZE of each image file or volume to make, such as 100G");
 DEFINE_string(raid, "linear", "LEVEL: linear, 0, 1, 5 or 6");
@@ -38,7 +38,8 @@ class NewAg {
       return fail(server.error().code, "{} is no file, so it was taken for a server: {}", mds,
                   server.error().text());
     }
-    auto device = TRY(mds::MetadataDevice::open(world_, TRY(world_.devices.open(mds, Access::kWrite)), Access::kWrite));
+    auto device = TRY(mds::MetadataDevice::open(
+        world_, TRY(world_.devices.open(mds, Access::kWrite)), Access::kWrite));
     const Label label = device->label();
     const auto owner = TRY(find_live_owner(loop_, device->sound_half(), label));
     if (!owner) {
@@ -81,7 +82,8 @@ class NewAg {
   }
 
   Result<AgDescription> label(const UniqueId& filesystem, AgNumber number) {
-    auto ag = mds::label_members(TRY(devices_.prepare()), filesystem, number, world_.random, joining_);
+    auto ag =
+        mds::label_members(TRY(devices_.prepare()), filesystem, number, world_.random, joining_);
     devices_.close();
     return ag;
   }
@@ -118,7 +120,8 @@ class NewAg {
   }
 
   Result<AgDescription> add_offline(const std::string& mds, const Label& own) {
-    const auto filesystem = TRY(mds::Filesystem::open(world_, TRY(world_.devices.open(mds, Access::kWrite)), {}));
+    const auto filesystem =
+        TRY(mds::Filesystem::open(world_, TRY(world_.devices.open(mds, Access::kWrite)), {}));
     auto added = [&]() -> Result<AgDescription> {
       AgDescription ag = TRY(label(own.filesystem, TRY(filesystem->ags().reserve_number())));
       const Status loaded = filesystem->ags().add(ag);
@@ -153,11 +156,13 @@ Result<int> add_ag(const Arguments& arguments) {
         NewAg made(loop, world, paths, joining);
         const AgDescription ag = TRY(made.add_to(arguments[0]));
         const Geometry geometry(ag);
-        fmt::print("Added AG {}: {} on {}{}.\n", raw(ag.number), format_size(geometry.data_blocks() * kBlockBytes),
-                   count_of(paths.size(), "device"), joining == Joining::kLinear ? "" : fmt::format(", as {}", name_of(joining)));
+        fmt::print("Added AG {}: {} on {}{}.\n", raw(ag.number),
+                   format_size(geometry.data_blocks() * kBlockBytes),
+                   count_of(paths.size(), "device"),
+                   joining == Joining::kLinear ? "" : fmt::format(", as {}", name_of(joining)));
         if (geometry.is_protected()) {
-          fmt::print("Each row is {}+{}, and it can do without any {}.\n", geometry.row_blocks(), geometry.tolerance(),
-                     count_of(geometry.tolerance(), "device"));
+          fmt::print("Each row is {}+{}, and it can do without any {}.\n", geometry.row_blocks(),
+                     geometry.tolerance(), count_of(geometry.tolerance(), "device"));
         }
         if (!FLAGS_bind.empty()) TRY(made.bind(ag.number));
         return 0;

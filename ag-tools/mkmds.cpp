@@ -1,4 +1,5 @@
 #include <absl/cleanup/cleanup.h>
+#include <fmt/ranges.h>
 #include <gflags/gflags.h>
 
 #include "ag-tools/new_devices.h"
@@ -9,7 +10,6 @@
 #include "common/real_world.h"
 #include "common/srp/control.h"
 #include "mds/tree/format.h"
-#include <fmt/ranges.h>
 
 DEFINE_string(name, "sanfs", "NAME of the filesystem");
 DEFINE_string(mirror, "", "DEVICE that keeps a second copy of the metadata");
@@ -30,10 +30,10 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
   // A filesystem on a target shares the target's key.
   const auto volume = std::ranges::find_if(paths, srp::is_volume_address);
   const bool makes_key = volume == paths.end();
-  const ClusterKey key =
-      TRY(makes_key ? ClusterKey::create(world.random, FLAGS_key,
-                                         fmt::format("{}-{:.8}", FLAGS_name, id.text()))
-                    : key_of_target(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
+  const ClusterKey key = TRY(
+      makes_key ? ClusterKey::create(world.random, FLAGS_key,
+                                     fmt::format("{}-{:.8}", FLAGS_name, id.text()))
+                : key_of_target(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
   absl::Cleanup remove_key = [&] {
     if (makes_key) ::unlink(key.file.c_str());
   };
@@ -43,13 +43,14 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
                                    .root_user = ::geteuid(),
                                    .root_group = ::getegid()};
   const std::vector<BlockDevice*> halves = TRY(devices.prepare());
-  TRY(mds::format_metadata_device(world, *halves.front(), options, halves.size() > 1 ? halves.back() : nullptr));
+  TRY(mds::format_metadata_device(world, *halves.front(), options,
+                                  halves.size() > 1 ? halves.back() : nullptr));
   const uint64_t blocks = std::min(halves.front()->block_count(), halves.back()->block_count());
   devices.keep();
   std::move(remove_key).Cancel();
   fmt::print("Made '{}' on {} ({}). Its key is in {}.\nGive it space for files with addag.\n",
-             FLAGS_name, printable(fmt::to_string(fmt::join(paths, " and "))), format_size(blocks * kBlockBytes),
-             printable(key.file));
+             FLAGS_name, printable(fmt::to_string(fmt::join(paths, " and "))),
+             format_size(blocks * kBlockBytes), printable(key.file));
   return 0;
 }
 

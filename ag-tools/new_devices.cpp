@@ -117,12 +117,14 @@ Result<std::string> NewDevices::describe_label(BlockDevice& device, const Rules&
   const auto label = TRY(read_label(device));
   if (!label) return "";
   const bool is_own = label->filesystem == rules.own_filesystem;
-  if (is_own && label->ag == kMetadataDevice && !std::ranges::contains(rules.own_ags, kMetadataDevice, &AgDescription::number)) {
+  if (is_own && label->ag == kMetadataDevice &&
+      !std::ranges::contains(rules.own_ags, kMetadataDevice, &AgDescription::number)) {
     return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
   }
   for (const AgDescription& ag : rules.own_ags) {
     if (!std::ranges::contains(ag.members, label->device, &MemberDescription::device)) continue;
-    if (ag.number == kMetadataDevice) return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
+    if (ag.number == kMetadataDevice)
+      return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
     return fail(EBUSY, "{} is in use as {}", device.name(),
                 ag.number == kPoolDisk ? "a disk of this target"
                                        : fmt::format("a member of AG {}", raw(ag.number)));

@@ -61,12 +61,14 @@ Result<Server::Options> read_options(UringLoop& loop) {
 Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
   Address address = TRY(Address::parse(FLAGS_listen));
   const Server::Options options = TRY(read_options(loop));
-  auto device = TRY(MetadataDevice::open(world, TRY(open_either_half(world, paths)), Access::kWrite));
+  auto device =
+      TRY(MetadataDevice::open(world, TRY(open_either_half(world, paths)), Access::kWrite));
   const Label label = device->label();
   const MasterSuperblock master = TRY(read_master(*device, label));
   const ClusterKey key = TRY(ClusterKey::load_matching(FLAGS_key, master.key_fingerprint));
   auto socket = listen_tcp(loop, address);
-  if (!socket && !FLAGS_standby) TRY(require_no_owner(loop, device->sound_half(), label));  // It says more.
+  if (!socket && !FLAGS_standby)
+    TRY(require_no_owner(loop, device->sound_half(), label));  // It says more.
   device.reset();
   const auto listener = require_key(loop, TRY(std::move(socket)), key);
   const StopSignals signals(loop, [&] { listener->close(); });
@@ -77,8 +79,9 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
   log::as_server();
   std::optional<Standby> standby;
   if (FLAGS_standby) log::info("listening on {}", address.text());
-  auto opened = FLAGS_standby ? standby.emplace(world, *listener).take_over(paths, opening)
-                              : Filesystem::open(world, TRY(open_either_half(world, paths)), opening);
+  auto opened = FLAGS_standby
+                    ? standby.emplace(world, *listener).take_over(paths, opening)
+                    : Filesystem::open(world, TRY(open_either_half(world, paths)), opening);
   if (const auto filesystem = TRY(std::move(opened))) {
     log::info("serving '{}' on {}", master.name.get(), address.text());
     TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run());
@@ -94,13 +97,14 @@ int main(int argc, char** argv) {
   const sanfs::Command command{
       .name = "sanfs-mds",
       .synopsis =
-          "DEVICE [MIRROR] [--listen HOST:PORT] [--devices GLOB,...] [--key FILE] [--standby] [OPTIONS]",
+          "DEVICE [MIRROR] [--listen HOST:PORT] [--devices GLOB,...] [--key FILE] [--standby] "
+          "[OPTIONS]",
       .description =
           "Serves the filesystem whose metadata is on DEVICE, until SIGTERM. Either half of a\n"
- "mirror will do; name both, so that it starts when one is gone.\n\n"
+          "mirror will do; name both, so that it starts when one is gone.\n\n"
           "example: sanfs-mds /dev/sdb --listen 0.0.0.0:7410",
       .flags_file = __FILE__,
- .most_arguments = 2};
+      .most_arguments = 2};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
     return sanfs::run_in_real_world(
         {sanfs::split_list(FLAGS_devices), FLAGS_key},

@@ -25,7 +25,8 @@ Status require_no_data(Unit& unit) {
   if (unit.share() == nullptr && volume.health() && volume.read({}, start.first(size)) &&
       std::ranges::count(start.first(size), std::byte{}) == std::ssize(start.first(size)))
     return {};
-  return fail(ENOTEMPTY, "{} may hold data; pass --force to destroy it", unit.volume().record().name());
+  return fail(ENOTEMPTY, "{} may hold data; pass --force to destroy it",
+              unit.volume().record().name());
 }
 
 }  // namespace
@@ -86,9 +87,11 @@ Result<wire::ListVolumes::Reply> Control::serve(const wire::ListVolumes& /*reque
     entry.set_held_blocks(volume->held_blocks());
     entry.set_lost_blocks(volume->lost_blocks());
     if (unit.share() != nullptr) *entry.mutable_spread() = unit.share()->spread();
-    if (volume->record().has_tiers()) describe(volume->record().tiers().flash(), *entry.mutable_flash());
+    if (volume->record().has_tiers())
+      describe(volume->record().tiers().flash(), *entry.mutable_flash());
     *entry.mutable_grants() = volume->record().grants();
-    if (const Status health = unit.space().health(); !health) entry.set_problem(health.error().text());
+    if (const Status health = unit.space().health(); !health)
+      entry.set_problem(health.error().text());
     entry.set_initiators(count_initiators(unit));
     entry.set_tcp_bytes(unit.bytes_moved[0]);
     entry.set_rdma_bytes(unit.bytes_moved[1]);
@@ -123,7 +126,8 @@ Result<wire::CreateVolume::Reply> Control::serve(const wire::CreateVolume& reque
 Result<wire::GrowVolume::Reply> Control::serve(const wire::GrowVolume& request) {
   const std::scoped_lock lock(changing_);
   const auto volume = TRY(pool_.find(request.name()));
-  if (!volume->record().spread().empty()) return fail(ENOTSUP, "{} is spread, and so cannot grow", request.name());
+  if (!volume->record().spread().empty())
+    return fail(ENOTSUP, "{} is spread, and so cannot grow", request.name());
   TRY(pool_.grow(*volume, request.blocks()));
   units_.tell_all(units_.of(*volume), Refusal::kCapacityChanged);
   return wire::GrowVolume::Reply();
@@ -139,7 +143,8 @@ Result<wire::RemoveVolume::Reply> Control::serve(const wire::RemoveVolume& reque
                 count_of(users, "initiator"));
   }
   TRY(unneeded);
-  if (volume->record().has_tiers()) return fail(EBUSY, "{} has tiers; run `sanfs volume tier detach` first", request.name());
+  if (volume->record().has_tiers())
+    return fail(EBUSY, "{} has tiers; run `sanfs volume tier detach` first", request.name());
   units_.remove(*volume);  // First, so that no one begins to use it meanwhile.
   if (const Status removed = pool_.remove(*volume); !removed) {
     TRY(units_.add(volume));
@@ -153,7 +158,8 @@ Result<wire::SetGrant::Reply> Control::serve(const wire::SetGrant& request) {
   const std::scoped_lock lock(changing_);
   const auto volume = TRY(pool_.find(request.name()));
   if (!volume->record().spread().empty())
- return fail(ENOTSUP, "{} is spread, and only sanfs's own programs can follow that", request.name());
+    return fail(ENOTSUP, "{} is spread, and only sanfs's own programs can follow that",
+                request.name());
   stored::Volume record = volume->record();
   auto& grants = *record.mutable_grants();
   const auto found = std::find(grants.begin(), grants.end(), request.guid());

@@ -20,11 +20,14 @@ Result<std::shared_ptr<Unit>> Control::find_share(const std::string& name) const
 Result<wire::SetGroup::Reply> Control::serve(const wire::SetGroup& request) {
   const std::scoped_lock lock(changing_);
   const auto& members = request.group().members();
-  const auto pool_of = [](const wire::Group::Member& member) { return id_from_wire(member.pool()); };
+  const auto pool_of = [](const wire::Group::Member& member) {
+    return id_from_wire(member.pool());
+  };
   const wire::Group last = group();
   if (std::cmp_greater(members.size(), srp::Placement::kMostMembers))
     return fail(EINVAL, "a group has at most {} members", srp::Placement::kMostMembers);
-  if (!std::ranges::contains(members, pool_.id(), pool_of) || !std::ranges::starts_with(members, last.members(), {}, pool_of, pool_of))
+  if (!std::ranges::contains(members, pool_.id(), pool_of) ||
+      !std::ranges::starts_with(members, last.members(), {}, pool_of, pool_of))
     return fail(EBUSY, "the target is a member of another group");
   TRY(pool_.set_group(request.group().SerializeAsString()));
   return wire::SetGroup::Reply();
@@ -64,7 +67,8 @@ Result<wire::ChangeSpread::Reply> Control::serve(const wire::ChangeSpread& reque
   const std::scoped_lock lock(changing_);
   const auto unit = TRY(find_share(request.name()));
   const auto change = [&] { return unit->share()->change(request); };
-  TRY(request.has_reservations() ? unit->while_reservations_are(request.reservations(), change) : change());
+  TRY(request.has_reservations() ? unit->while_reservations_are(request.reservations(), change)
+                                 : change());
   return wire::ChangeSpread::Reply();
 }
 

@@ -1,4 +1,5 @@
 #include <absl/strings/numbers.h>
+
 #include "ag-tools/admin/commands.h"
 #include "common/ag/geometry.h"
 #include "common/base/text.h"
@@ -18,10 +19,12 @@ const char* state_of(const MemberDescription& member) {
 std::string advice_for(const AgDescription& ag, const std::string& name, size_t index) {
   const MemberDescription& member = ag.members[index];
   if (member.is_in_use()) {
-    return fmt::format("Member {1} is being rebuilt. If that has stopped: sanfs ag replace {0} {1}", name, index);
+    return fmt::format("Member {1} is being rebuilt. If that has stopped: sanfs ag replace {0} {1}",
+                       name, index);
   }
-  return fmt::format("To mend it: sanfs ag replace {} {} NEW_DEVICE, or without NEW_DEVICE once {} is back",
-                     name, index, member.path);
+  return fmt::format(
+      "To mend it: sanfs ag replace {} {} NEW_DEVICE, or without NEW_DEVICE once {} is back", name,
+      index, member.path);
 }
 
 Report describe_set(const wire::GetStatus::AgStatus& status, const std::string& name) {
@@ -31,19 +34,24 @@ Report describe_set(const wire::GetStatus::AgStatus& status, const std::string& 
   for (size_t index = 0; index < ag.members.size(); ++index) {
     const MemberDescription& member = ag.members[index];
     const auto problem = status.member_problems().find(index);
-    devices.push_back({{"id", member.device.text()},
-                       {"path", member.path},
-                       {"state", state_of(member)},
-                       {"problem", problem == status.member_problems().end() ? "" : problem->second}});
+    devices.push_back(
+        {{"id", member.device.text()},
+         {"path", member.path},
+         {"state", state_of(member)},
+         {"problem", problem == status.member_problems().end() ? "" : problem->second}});
     if (!member.is_readable() && !ag.is_offline) advice.push_back(advice_for(ag, name, index));
   }
   const bool is_degraded = !advice.empty();
   if (ag.is_offline) {
     advice.push_back("If its devices can be brought back, do that and restart sanfs-mds.");
-    advice.push_back(fmt::format("If not, `sanfs ag hurt {0}` lists the files that are lost. `sanfs ag drain {0}` "
-                                 "and then `sanfs scrub` restore the replicas of the others.", name));
+    advice.push_back(fmt::format(
+        "If not, `sanfs ag hurt {0}` lists the files that are lost. `sanfs ag drain {0}` "
+        "and then `sanfs scrub` restore the replicas of the others.",
+        name));
   }
-  if (ag.is_draining) advice.push_back(fmt::format("To finish the drain: sanfs ag drain {0}, and then sanfs ag remove {0}", name));
+  if (ag.is_draining)
+    advice.push_back(
+        fmt::format("To finish the drain: sanfs ag drain {0}, and then sanfs ag remove {0}", name));
   return {{"online", !ag.is_offline},
           {"degraded", is_degraded},
           {"draining", ag.is_draining},
@@ -74,7 +82,8 @@ void print_set(const std::string& title, const Report& set) {
 
 Result<AgNumber> parse_ag(std::string_view text) {
   uint32_t number = 0;
-  if (absl::SimpleAtoi(absl::string_view(text.data(), text.size()), &number) && number < kMostAgs) return AgNumber{number};
+  if (absl::SimpleAtoi(absl::string_view(text.data(), text.size()), &number) && number < kMostAgs)
+    return AgNumber{number};
   return fail(EINVAL, "'{}' is not the number of an AG; `sanfs ag list` shows them", text);
 }
 
@@ -92,11 +101,13 @@ Report describe_metadata(const wire::GetStatus::Reply& status) {
   Report report = describe_set(metadata, "meta");
   report["raid"] = metadata.ag().members_size() > 1 ? "mirrored" : "not mirrored";
   report["growth_limit_bytes"] = status.metadata_growth_blocks() * kBlockBytes;
-  const uint64_t used_percent = 100 - (100 * metadata.free_blocks() / std::max<uint64_t>(metadata.total_blocks(), 1));
+  const uint64_t used_percent =
+      100 - (100 * metadata.free_blocks() / std::max<uint64_t>(metadata.total_blocks(), 1));
   report["nearly_full"] = used_percent >= kWarningPercent;
   if (used_percent >= kWarningPercent) {
-    report["advice"].push_back(fmt::format("WARNING: it is {}% full. Make it larger, up to {}, and run: sanfs grow", used_percent,
-                                           format_size(report["growth_limit_bytes"])));
+    report["advice"].push_back(
+        fmt::format("WARNING: it is {}% full. Make it larger, up to {}, and run: sanfs grow",
+                    used_percent, format_size(report["growth_limit_bytes"])));
   }
   return report;
 }
@@ -108,7 +119,8 @@ Result<Report> ask_ags(Caller& server) {
 
 void print_ags(const Report& report) {
   print_set("metadata", report["metadata"]);
-  for (const Report& ag : report["ags"]) print_set(fmt::format("AG {}", number_of(ag["number"])), ag);
+  for (const Report& ag : report["ags"])
+    print_set(fmt::format("AG {}", number_of(ag["number"])), ag);
 }
 
 Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag) {
@@ -120,7 +132,9 @@ Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag) {
     const auto page = TRY(server.call(search));
     for (const wire::FindFiles::File& file : page.files()) {
       if (file.lost_blocks() == 0) continue;
-      files.push_back({{"path", file.path()}, {"inode", file.inode()}, {"lost_bytes", file.lost_blocks() * kBlockBytes}});
+      files.push_back({{"path", file.path()},
+                       {"inode", file.inode()},
+                       {"lost_bytes", file.lost_blocks() * kBlockBytes}});
     }
     search.set_from(page.next());
   } while (search.from() != 0);
@@ -151,9 +165,11 @@ Result<Report> grow_metadata(Caller& server) {
   if (grown.new_blocks() == grown.old_blocks()) {
     const uint64_t limit = TRY(server.call(wire::GetStatus())).metadata_growth_blocks();
     return fail(ENOSPC, "the metadata device stays at {}; {}", size,
-                limit == grown.new_blocks() ? "it can grow no further" : "first make it larger, and its mirror too");
+                limit == grown.new_blocks() ? "it can grow no further"
+                                            : "first make it larger, and its mirror too");
   }
-  return Report{{"done", fmt::format("The metadata device has grown to {}.", size)}, {"bytes", grown.new_blocks() * kBlockBytes}};
+  return Report{{"done", fmt::format("The metadata device has grown to {}.", size)},
+                {"bytes", grown.new_blocks() * kBlockBytes}};
 }
 
 }  // namespace sanfs::tools

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "common/protocol/caller.h"
-#include <optional>
 
 namespace sanfs::tools {
 

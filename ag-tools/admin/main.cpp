@@ -1,14 +1,15 @@
 #include <absl/strings/numbers.h>
 #include <gflags/gflags.h>
 
+#include <functional>
+
 #include "ag-tools/admin/commands.h"
+#include "ag-tools/admin/mend.h"
 #include "ag-tools/admin/mounts.h"
 #include "ag-tools/admin/volumes.h"
 #include "common/base/command_line.h"
 #include "common/net/tls.h"
 #include "common/real_world.h"
-#include "ag-tools/admin/mend.h"
-#include <functional>
 
 DEFINE_string(mds, "", "HOST[:PORT],... of the server, if not that of this host's mount");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
@@ -49,13 +50,16 @@ Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Rep
   });
 }
 
-Result<int> mend_through(const std::string& address, absl::FunctionRef<Result<Report>(const Mender&)> mend) {
+Result<int> mend_through(const std::string& address,
+                         absl::FunctionRef<Result<Report>(const Mender&)> mend) {
   const auto addresses = TRY(Address::parse_list(address));
   const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
-  return run_in_real_world({split_list(FLAGS_devices), FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
-    const Mender mender{loop, world, secure_dialers(loop, addresses, keys), FLAGS_rate, FLAGS_size, FLAGS_force};
-    return show(TRY(mend(mender)), print_mending);
-  });
+  return run_in_real_world(
+      {split_list(FLAGS_devices), FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
+        const Mender mender{loop,       world,      secure_dialers(loop, addresses, keys),
+                            FLAGS_rate, FLAGS_size, FLAGS_force};
+        return show(TRY(mend(mender)), print_mending);
+      });
 }
 
 std::optional<std::string> if_given(const char* flag) {
@@ -65,17 +69,24 @@ std::optional<std::string> if_given(const char* flag) {
 
 // `words` follow "ag".
 Result<int> administer_ags(const std::string& server, std::span<const std::string> words) {
-  const auto is = [&](std::string_view name, size_t count) { return words.size() == 1 + count && words[0] == name; };
+  const auto is = [&](std::string_view name, size_t count) {
+    return words.size() == 1 + count && words[0] == name;
+  };
   if (is("list", 0)) return report_from(server, ask_ags, print_ags);
-  if (is("hurt", 0)) return report_from(server, std::bind_back(ask_hurt_files, std::nullopt), print_hurt_files);
+  if (is("hurt", 0))
+    return report_from(server, std::bind_back(ask_hurt_files, std::nullopt), print_hurt_files);
   if (is("replace", 2) || is("replace", 3)) {
     const auto device = is("replace", 3) ? std::optional(words[3]) : std::nullopt;
-    return mend_through(server, [&](const Mender& mender) { return mender.replace(words[1], words[2], device); });
+    return mend_through(
+        server, [&](const Mender& mender) { return mender.replace(words[1], words[2], device); });
   }
   if (!is("hurt", 1) && !is("drain", 1) && !is("remove", 1))
-    return fail(EINVAL, "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see --help");
+    return fail(
+        EINVAL,
+        "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see --help");
   const AgNumber ag = TRY(parse_ag(words[1]));
-  if (is("hurt", 1)) return report_from(server, std::bind_back(ask_hurt_files, ag), print_hurt_files);
+  if (is("hurt", 1))
+    return report_from(server, std::bind_back(ask_hurt_files, ag), print_hurt_files);
   if (is("remove", 1)) return report_from(server, std::bind_back(remove_ag, ag), print_done);
   if (FLAGS_cancel) return report_from(server, std::bind_back(cancel_drain, ag), print_done);
   return mend_through(server, std::bind_back(&Mender::drain, ag));
@@ -84,9 +95,11 @@ Result<int> administer_ags(const std::string& server, std::span<const std::strin
 Result<int> administer_volumes(VolumeTool::Words words) {
   return run_in_real_world({}, [&](UringLoop& loop, World& world) -> Result<int> {
     const auto find_portal = [&](const Address& target) -> Result<srp::Portal> {
-      return srp::Portal{secure_dialers(loop, {target}, TRY(ClusterKey::load_any(FLAGS_key))).front()};
+      return srp::Portal{
+          secure_dialers(loop, {target}, TRY(ClusterKey::load_any(FLAGS_key))).front()};
     };
-    VolumeTool tool(world, {loop, find_portal}, {FLAGS_size, FLAGS_memory, FLAGS_rate, FLAGS_spread, FLAGS_force});
+    VolumeTool tool(world, {loop, find_portal},
+                    {FLAGS_size, FLAGS_memory, FLAGS_rate, FLAGS_spread, FLAGS_force});
     return show(TRY(tool.run(words)), VolumeTool::print);
   });
 }
@@ -112,8 +125,10 @@ Result<int> administer(const Arguments& arguments) {
     return report_from(TRY(server_of(arguments[1])), ask, print_layout);
   }
   if (is("layout", 2) && arguments[1] == "set") {
-    const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"), if_given("replicas"), if_given("ags")};
-    return report_from(TRY(server_of(arguments[2])), std::bind_back(set_layout, arguments[2], options), print_done);
+    const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"),
+                                if_given("replicas"), if_given("ags")};
+    return report_from(TRY(server_of(arguments[2])),
+                       std::bind_back(set_layout, arguments[2], options), print_done);
   }
   if (is("scrub", 0)) return mend_through(TRY(server()), std::mem_fn(&Mender::scrub));
   if (is("grow", 0)) return report_from(TRY(server()), grow_metadata, print_done);
@@ -139,21 +154,23 @@ int main(int argc, char** argv) {
           "scrub        compares and mends mirrors, parity and replicas\n"
           "grow         takes in the space that the metadata device has gained\n\n"
           "ag list                        the AGs and their members\n"
-          "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be 'meta'\n"
+          "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be "
+          "'meta'\n"
           "ag drain AG [--cancel]         moves files off it, from their replicas if it is lost\n"
           "ag remove AG                   takes a drained AG away\n"
-          "ag hurt [AG]                   the files that are lost with it, or with those offline\n\n"
+          "ag hurt [AG]                   the files that are lost with it, or with those "
+          "offline\n\n"
           "volume list TARGET                        a storage target's volumes and disks\n"
           "volume add-disk TARGET DEVICE [--size SIZE] [--force]   on the target's own host\n"
           "volume create VOLUME --size SIZE [--spread]\n"
-"volume grow VOLUME --size SIZE\n"
+          "volume grow VOLUME --size SIZE\n"
           "volume remove VOLUME [--force]\n"
           "volume grant | revoke VOLUME GUID         for an initiator without the key\n"
           "volume tier attach VOLUME DEVICE [--memory SIZE]   flash and memory in front of it\n"
-"volume tier flush | detach VOLUME\n"
-"volume stats VOLUME                       what each tier has served\n"
-"volume group add TARGET NEW_TARGET        and moves its share of each spread volume\n"
-"A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
+          "volume tier flush | detach VOLUME\n"
+          "volume stats VOLUME                       what each tier has served\n"
+          "volume group add TARGET NEW_TARGET        and moves its share of each spread volume\n"
+          "A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,
       .most_arguments = 5};

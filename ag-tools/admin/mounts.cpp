@@ -1,13 +1,14 @@
 #include "ag-tools/admin/mounts.h"
 
+#include <fcntl.h>
 #include <mntent.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <map>
 #include <set>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
 #include "common/base/descriptor.h"
 
 namespace sanfs::tools {
@@ -44,7 +45,8 @@ Result<std::string> server_of(const std::string& path) {
 Result<InodeNumber> inode_at(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return fail_system(errno, "cannot find " + path);
-  if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) return fail(EINVAL, "{} is neither a regular file nor a directory", path);
+  if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+    return fail(EINVAL, "{} is neither a regular file nor a directory", path);
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file || ::fsync(file.get()) != 0) return fail_system(errno, "cannot sync " + path);
   return InodeNumber{status.st_ino};

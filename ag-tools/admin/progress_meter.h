@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/io/loop.h"
 #include "common/base/result.h"
+#include "common/io/loop.h"
 
 namespace sanfs::tools {
 

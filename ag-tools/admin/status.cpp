@@ -21,7 +21,9 @@ void print_status(const Report& report) {
              count_of(report["clients"].size(), "client"));
   print_ags(report);
   if (report["lacks_copies"] == true)
-    fmt::print("files: DEGRADED, as some have fewer replicas than they should\n  To mend them: sanfs scrub\n");
+    fmt::print(
+        "files: DEGRADED, as some have fewer replicas than they should\n  To mend them: sanfs "
+        "scrub\n");
   print_clients(report);
 }
 

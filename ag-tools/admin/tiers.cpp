@@ -8,14 +8,17 @@ Result<Report> VolumeTool::attach(const srp::VolumeAddress& address, const std::
   wire::AttachTiers request;
   request.set_name(address.volume);
   request.set_memory_bytes(TRY(parse_size(options_.memory)));
-  if (stats(address)) return fail(EEXIST, "{} has tiers already; detach them first", address.volume);
+  if (stats(address))
+    return fail(EEXIST, "{} has tiers already; detach them first", address.volume);
   TRY(give_device(address.target, path, [&](const wire::AddDisk& flash) -> Status {
     *request.mutable_flash() = flash;
     TRY(targets_.ask(address.target, request));
     return {};
   }));
-  return Report{{"done", fmt::format("{} has {} of flash and {} of memory in front of it.", address.text(),
-                                     format_size(request.flash().blocks() * kBlockBytes), format_size(request.memory_bytes()))}};
+  return Report{
+      {"done", fmt::format("{} has {} of flash and {} of memory in front of it.", address.text(),
+                           format_size(request.flash().blocks() * kBlockBytes),
+                           format_size(request.memory_bytes()))}};
 }
 
 // Writers may go on, so it ends when what was dirty at its start must have gone.
@@ -27,21 +30,27 @@ Status VolumeTool::write_back(const srp::VolumeAddress& address) {
   request.set_writes_back(true);
   for (auto now = first; now.dirty() > 0 && now.retired() < first.accepted();) {
     now = TRY(targets_.ask(address.target, request));
-    meter.show(std::min(now.written_back() - first.written_back(), first.dirty()) * kBlockBytes, first.dirty() * kBlockBytes);
+    meter.show(std::min(now.written_back() - first.written_back(), first.dirty()) * kBlockBytes,
+               first.dirty() * kBlockBytes);
   }
   return {};
 }
 
 Result<Report> VolumeTool::run_tier(Words words) {
-  const auto is = [&](std::string_view name, size_t count) { return words.size() == 1 + count && words[0] == name; };
+  const auto is = [&](std::string_view name, size_t count) {
+    return words.size() == 1 + count && words[0] == name;
+  };
   if (!is("attach", 2) && !is("flush", 1) && !is("detach", 1))
-    return fail(EINVAL, "`sanfs volume tier` takes attach, flush or detach, and their arguments; see --help");
+    return fail(
+        EINVAL,
+        "`sanfs volume tier` takes attach, flush or detach, and their arguments; see --help");
   const srp::VolumeAddress address = TRY(find(words[1]));
   if (is("attach", 2)) return attach(address, words[2]);
   const Status written = write_back(address);
   if (is("flush", 1)) {
     TRY(written);
-    return Report{{"done", fmt::format("The disks of {} have all that was written to it.", address.text())}};
+    return Report{
+        {"done", fmt::format("The disks of {} have all that was written to it.", address.text())}};
   }
   // The target tries what is left once more, while I/O waits.
   wire::DetachTiers request;
@@ -55,7 +64,9 @@ Result<Report> VolumeTool::stats(const srp::VolumeAddress& address) {
   wire::GetTierStats request;
   request.set_name(address.volume);
   const auto stats = TRY(targets_.ask(address.target, request));
-  const auto tier = [](uint64_t bytes, uint64_t hits) { return Report{{"bytes", bytes}, {"read_bytes", hits * kBlockBytes}}; };
+  const auto tier = [](uint64_t bytes, uint64_t hits) {
+    return Report{{"bytes", bytes}, {"read_bytes", hits * kBlockBytes}};
+  };
   return Report{{"memory", tier(stats.memory_bytes(), stats.memory_hits())},
                 {"read_cache", tier(stats.read_cache() * kBlockBytes, stats.read_cache_hits())},
                 {"write_cache", tier(stats.write_cache() * kBlockBytes, stats.write_cache_hits())},
@@ -74,12 +85,15 @@ void VolumeTool::print_stats(const Report& report) {
   fmt::print("{:12}{:>12}{:>12}{:>8}\n", "", "size", "read", "share");
   for (const char* name : kTiers) {
     const uint64_t own = number_of(report[name]["read_bytes"]);
-    fmt::print("{:12}{:>12}{:>12}{:>7}%\n", name, format_size(report[name]["bytes"]), format_size(own), own * 100 / std::max<uint64_t>(read_bytes, 1));
+    fmt::print("{:12}{:>12}{:>12}{:>7}%\n", name, format_size(report[name]["bytes"]),
+               format_size(own), own * 100 / std::max<uint64_t>(read_bytes, 1));
   }
-  fmt::print("{} promoted; {} written, {} written back, {} dirty\n", format_size(report["promoted_bytes"]), format_size(report["written_bytes"]),
+  fmt::print("{} promoted; {} written, {} written back, {} dirty\n",
+             format_size(report["promoted_bytes"]), format_size(report["written_bytes"]),
              format_size(report["written_back_bytes"]), format_size(report["dirty_bytes"]));
   if (!text_of(report["problem"]).empty()) {
-    fmt::print("The flash has FAILED: {}\nTo do without it: sanfs volume tier detach\n", printable(text_of(report["problem"])));
+    fmt::print("The flash has FAILED: {}\nTo do without it: sanfs volume tier detach\n",
+               printable(text_of(report["problem"])));
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ag-tools/admin/commands.h"
+#include "ag-tools/move/group.h"
 #include "common/io/world.h"
 #include "common/srp/control.h"
-#include "ag-tools/move/group.h"
 
 namespace sanfs::tools {
 
@@ -34,7 +34,8 @@ class VolumeTool {
                      absl::FunctionRef<Status(const wire::AddDisk&)> offer);
   Result<Report> add_disk(const Address& target, const std::string& path);
   Result<Report> resize(const srp::VolumeAddress& address, bool is_new);
-  Result<Report> set_grant(const srp::VolumeAddress& address, const std::string& guid, bool is_granted);
+  Result<Report> set_grant(const srp::VolumeAddress& address, const std::string& guid,
+                           bool is_granted);
   Result<Report> add_member(const Address& member, const Address& joiner);
 
   // In tiers.cpp.

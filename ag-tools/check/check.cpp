@@ -1,9 +1,10 @@
 #include "ag-tools/check/check.h"
 
+#include <ranges>
+
 #include "ag-tools/check/inode_check.h"
 #include "mds/tree/filesystem.h"
 #include "mds/tree/roster.h"
-#include <ranges>
 
 namespace sanfs::tools {
 namespace {
@@ -16,27 +17,31 @@ Status check_block(BlockDevice& device, const Label& label, BlockAddress address
 }
 
 Status check_half(BlockDevice& half, const Label& label) {
-  for (const BlockAddress address : kMirrorAddresses) TRY(check_block<MirrorBlock>(half, label, address));
+  for (const BlockAddress address : kMirrorAddresses)
+    TRY(check_block<MirrorBlock>(half, label, address));
   return check_block<MasterSuperblock>(half, label, kSuperblockCopyAddress);
 }
 
 Status check_members(const DeviceSet& ag, const Label& label) {
   for (const auto& [device, state] : ag.members()) {
     if (!device) continue;
-    for (const BlockAddress address : {kSuperblockAddress, kSuperblockCopyAddress}) TRY(check_block<MemberSuperblock>(*device, label, address));
+    for (const BlockAddress address : {kSuperblockAddress, kSuperblockCopyAddress})
+      TRY(check_block<MemberSuperblock>(*device, label, address));
   }
   return {};
 }
 
-void note_degradation(const DeviceSet& set, std::span<const MemberDescription> members, std::string_view name,
-                      CheckReport& report) {
+void note_degradation(const DeviceSet& set, std::span<const MemberDescription> members,
+                      std::string_view name, CheckReport& report) {
   for (const auto& [own, member] : std::views::zip(set.members(), members)) {
     if (member.device == UniqueId() || (own.device && own.state == MemberState::kSound)) continue;
-    report.notes.push_back(fmt::format("{} goes on without {}; see `sanfs status`", name, member.path));
+    report.notes.push_back(
+        fmt::format("{} goes on without {}; see `sanfs status`", name, member.path));
   }
 }
 
-Status check_all(World& world, mds::MetadataDevice& device, const Label& label, CheckReport& report) {
+Status check_all(World& world, mds::MetadataDevice& device, const Label& label,
+                 CheckReport& report) {
   for (const auto& [half, state] : device.members()) {
     if (half) report.passes(check_half(*half, label));
   }
@@ -64,7 +69,8 @@ Status check_all(World& world, mds::MetadataDevice& device, const Label& label, 
     report.passes([&]() -> Status {
       const AgDescription description = mds::description_of(entry);
       DeviceSet& ag = *devices.emplace_back(TRY(finder.open(description)));
-      note_degradation(ag, description.members, fmt::format("AG {}", raw(description.number)), report);
+      note_degradation(ag, description.members, fmt::format("AG {}", raw(description.number)),
+                       report);
       report.passes(check_members(ag, {label.filesystem, entry.number}));
       if (entry.needs_rebuild != 0) {
         report.notes.push_back(
@@ -87,7 +93,8 @@ Status check_all(World& world, mds::MetadataDevice& device, const Label& label, 
 }  // namespace
 
 Result<CheckReport> check_filesystem(World& world, const std::string& path) {
-  const auto mirror = TRY(mds::MetadataDevice::open(world, TRY(world.devices.open(path, Access::kRead)), Access::kRead));
+  const auto mirror = TRY(mds::MetadataDevice::open(
+      world, TRY(world.devices.open(path, Access::kRead)), Access::kRead));
   mds::MetadataDevice& device = *mirror;
   const Label label = device.label();
   CheckReport report;

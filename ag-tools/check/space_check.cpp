@@ -25,7 +25,8 @@ Result<FreeExtents> read_extents(mds::Tree<Key> tree) {
 
 void SpaceCheck::add_ag(const AgEntry& entry) {
   Blocks& unowned = unowned_[entry.number];
-  const Geometry& geometry = geometries_.try_emplace(entry.number, mds::description_of(entry)).first->second;
+  const Geometry& geometry =
+      geometries_.try_emplace(entry.number, mds::description_of(entry)).first->second;
   unowned.assign(geometry.blocks_of({kByStartRootAddress, mds::FreeList::kHomeBlocks.end}));
   for (const auto& area : geometry.data_areas()) unowned.assign(area);
 }
@@ -33,7 +34,8 @@ void SpaceCheck::add_ag(const AgEntry& entry) {
 void SpaceCheck::own(AgExtent extent, absl::FunctionRef<std::string()> owner) {
   Blocks& unowned = unowned_[extent.start.ag];
   if (extent.blocks().empty()) report_.problem("{} has an empty extent", owner());
-  if (geometries_.contains(extent.start.ag)) extent = geometries_.at(extent.start.ag).owned_by(extent);
+  if (geometries_.contains(extent.start.ag))
+    extent = geometries_.at(extent.start.ag).owned_by(extent);
   for (const auto& taken : unowned.gaps(extent.blocks())) {
     report_.problem("{} claims {} from {}, which something else owns or no one may", owner(),
                     count_of(taken.length(), "block"), describe({extent.start.ag, taken.begin}));
@@ -42,8 +44,11 @@ void SpaceCheck::own(AgExtent extent, absl::FunctionRef<std::string()> owner) {
 }
 
 void SpaceCheck::own_rows(AgExtent rows, const char* owner) {
-  const uint64_t row_blocks = geometries_.contains(rows.start.ag) ? geometries_.at(rows.start.ag).row_blocks() : 1;
-  own({{rows.start.ag, BlockAddress(rows.start.block.value * row_blocks)}, rows.length * row_blocks}, [&] { return owner; });
+  const uint64_t row_blocks =
+      geometries_.contains(rows.start.ag) ? geometries_.at(rows.start.ag).row_blocks() : 1;
+  own({{rows.start.ag, BlockAddress(rows.start.block.value * row_blocks)},
+       rows.length * row_blocks},
+      [&] { return owner; });
 }
 
 Status SpaceCheck::check_tree(mds::BTree tree, uint64_t& node_count) {

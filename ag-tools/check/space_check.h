@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ag-tools/check/check.h"
+#include "common/ag/geometry.h"
 #include "common/base/range_map.h"
 #include "mds/space/ag_list.h"
 #include "mds/store/btree.h"
-#include "common/ag/geometry.h"
 
 namespace sanfs::tools {
 

@@ -14,7 +14,8 @@ Status move_piece(client::Session& session, AgNumber ag, const Walk::Piece& piec
   const Striping& striping = piece.data().striping();
   const client::AgSet& ags = session.path.ags;
   const AgDescription* source = ags.map().find(ag);
-  if (source == nullptr || !source->is_draining) return fail(ECANCELED, "the drain has been called off");
+  if (source == nullptr || !source->is_draining)
+    return fail(ECANCELED, "the drain has been called off");
   if (!source->is_offline && client::usable_ags(ags, striping).size() < striping.replicas)
     return fail(EIO, "too few other AGs can take its {}", count_of(striping.replicas, "replica"));
 

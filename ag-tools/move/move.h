@@ -15,12 +15,14 @@ struct Outcome {
 };
 
 // Fills a member of a protected AG, or a half of the metadata mirror, with what is in use there.
-Result<Outcome> rebuild(client::Session& session, const wire::BeginRebuild& request, const wire::BeginRebuild::Reply& begun, const Supervision& supervision);
+Result<Outcome> rebuild(client::Session& session, const wire::BeginRebuild& request,
+                        const wire::BeginRebuild::Reply& begun, const Supervision& supervision);
 
 // Moves all that files have on the AG to others, from their other replicas where it is lost.
 Result<Outcome> drain(client::Session& session, AgNumber ag, const Supervision& supervision);
 
-// Compares mirrors, parity and replicas, mends what can be told, and makes the copies that are lacking.
+// Compares mirrors, parity and replicas, mends what can be told, and makes the copies that are
+// lacking.
 Result<Outcome> scrub(client::Session& session, const Supervision& supervision);
 
 }  // namespace sanfs::tools

@@ -18,7 +18,8 @@ Result<Outcome> rebuild_metadata(client::Session& session, const Supervision& su
 
 }  // namespace
 
-Result<Outcome> rebuild(client::Session& session, const wire::BeginRebuild& request, const wire::BeginRebuild::Reply& begun, const Supervision& supervision) {
+Result<Outcome> rebuild(client::Session& session, const wire::BeginRebuild& request,
+                        const wire::BeginRebuild::Reply& begun, const Supervision& supervision) {
   client::Uplink& server = session.path.server;
   const AgNumber ag{request.ag()};
   if (ag == kMetadataDevice) return rebuild_metadata(session, supervision);
@@ -36,7 +37,8 @@ Result<Outcome> rebuild(client::Session& session, const wire::BeginRebuild& requ
     return {};
   };
   const auto visit = [&](const Walk::Piece& piece) {
-    return for_each_at_once(session.path.loop, piece.runs, [&](const auto& run) { return session.path.ags.rebuild(run.space()); });
+    return for_each_at_once(session.path.loop, piece.runs,
+                            [&](const auto& run) { return session.path.ags.rebuild(run.space()); });
   };
   Walk walk(session, supervision,
             {.ag = ag,

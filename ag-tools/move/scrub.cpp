@@ -1,4 +1,5 @@
 #include <cstring>
+
 #include "ag-tools/move/move.h"
 #include "client/data/placement.h"
 #include "common/protocol/convert.h"
@@ -15,13 +16,16 @@ class Replicas {
       : path_(path), piece_(piece), copies_(piece.data().striping().replicas) {}
 
   void read() {
-    for (Copy& copy : copies_) copy.bytes = path_.buffers.allocate(bytes_of(piece_.blocks).length());
+    for (Copy& copy : copies_)
+      copy.bytes = path_.buffers.allocate(bytes_of(piece_.blocks).length());
     std::ignore = for_each_at_once(path_.loop, piece_.runs, [&](const Run& run) {
-      Copy& copy = copies_.at(Striping::column_of(run.range.begin) / piece_.data().striping().columns);
+      Copy& copy =
+          copies_.at(Striping::column_of(run.range.begin) / piece_.data().striping().columns);
       const AgDescription* ag = path_.ags.map().find(run.location.ag);
       mapped_.assign(run.blocks);
       if (ag != nullptr && !ag->is_offline &&
-          path_.ags.read(run.location, at(copy, run.blocks.begin).first(bytes_of(run.blocks).length()))) {
+          path_.ags.read(run.location,
+                         at(copy, run.blocks.begin).first(bytes_of(run.blocks).length()))) {
         copy.blocks.assign(run.blocks);
       }
       return Status();
@@ -33,7 +37,8 @@ class Replicas {
   Result<std::map<size_t, uint64_t>> vote() {
     std::map<size_t, uint64_t> tally;
     for (const auto& part : mapped_.find()) {
-      for (FileBlock block = part.range.begin; block < part.range.end; block = block + 1) ++tally[TRY(vote_on(block))];
+      for (FileBlock block = part.range.begin; block < part.range.end; block = block + 1)
+        ++tally[TRY(vote_on(block))];
     }
     return tally;
   }
@@ -41,7 +46,8 @@ class Replicas {
   Status rewrite() {
     for (const auto& part : mapped_.find()) {
       const ByteRange bytes = bytes_of(part.range).intersect({{}, piece_.data().size()});
-      if (!bytes.empty()) TRY(piece_.rewrite(bytes.begin, {at(copies_.front(), part.range.begin), bytes.length()}));
+      if (!bytes.empty())
+        TRY(piece_.rewrite(bytes.begin, {at(copies_.front(), part.range.begin), bytes.length()}));
     }
     return piece_.data().write_back(bytes_of(piece_.blocks));
   }
@@ -69,7 +75,8 @@ class Replicas {
       std::memmove(at(copies_.front(), block).data(), version, kBlockBytes);
       return votes;
     }
-    return fail(EIO, "{} at byte {}", versions.empty() ? "no replica can be read" : "its replicas disagree",
+    return fail(EIO, "{} at byte {}",
+                versions.empty() ? "no replica can be read" : "its replicas disagree",
                 block.value * kBlockBytes);
   }
 
@@ -87,18 +94,21 @@ Status scrub_rows(client::AgSet& ags, const Run& run, Outcome& outcome) {
   outcome.mended += findings.mended;
   TRY(scrubbed);
   if (findings.doubtful == 0) return {};
-  return fail(EIO, "the members of AG {} disagree near byte {}", raw(run.location.ag), run.blocks.begin.value * kBlockBytes);
+  return fail(EIO, "the members of AG {} disagree near byte {}", raw(run.location.ag),
+              run.blocks.begin.value * kBlockBytes);
 }
 
 Status scrub_piece(client::DataPath& path, const Walk::Piece& piece, Outcome& outcome) {
   const Striping& striping = piece.data().striping();
-  Status rows = for_each_at_once(path.loop, piece.runs, [&](const Run& run) { return scrub_rows(path.ags, run, outcome); });
+  Status rows = for_each_at_once(
+      path.loop, piece.runs, [&](const Run& run) { return scrub_rows(path.ags, run, outcome); });
   if (striping.replicas == 1) return rows;
 
   Replicas replicas(path, piece);
   replicas.read();
   const auto tally = replicas.vote();
-  const size_t possible = std::min<size_t>(striping.replicas, client::usable_ags(path.ags, striping).size());
+  const size_t possible =
+      std::min<size_t>(striping.replicas, client::usable_ags(path.ags, striping).size());
   const size_t fewest = tally ? tally->begin()->first : 0;
   if (!tally || std::max(fewest, possible) < striping.replicas) outcome.lacks_copies = true;
   if (!tally) return fail(tally.error());

@@ -1,6 +1,7 @@
 #include "ag-tools/move/walk.h"
 
 #include <ranges>
+
 #include "common/format/records.h"
 
 namespace sanfs::tools {
@@ -15,12 +16,14 @@ constexpr Duration kLongestSleep = 200ms;
 
 Status Pace::advance(uint64_t worked_blocks, uint64_t done_blocks, uint64_t total_blocks) {
   if (supervision_.bytes_per_second > 0) {
-    const double seconds = static_cast<double>(worked_blocks * kBlockBytes) / static_cast<double>(supervision_.bytes_per_second);
+    const double seconds = static_cast<double>(worked_blocks * kBlockBytes) /
+                           static_cast<double>(supervision_.bytes_per_second);
     due_ = std::max(due_ + std::chrono::duration_cast<Duration>(1s * seconds), loop_.now());
   }
   while (true) {
     if (supervision_.on_progress)
-      TRY(supervision_.on_progress(done_blocks * kBlockBytes, std::max(done_blocks, total_blocks) * kBlockBytes));
+      TRY(supervision_.on_progress(done_blocks * kBlockBytes,
+                                   std::max(done_blocks, total_blocks) * kBlockBytes));
     if (loop_.now() >= due_) return {};
     loop_.sleep(std::min(kLongestSleep, due_ - loop_.now()));
   }
@@ -44,10 +47,13 @@ Status Walk::for_each_page(absl::FunctionRef<Status(std::span<const File>)> visi
 }
 
 Status Walk::run() {
-  const auto is_behind = [&](const File& file) { return InodeNumber{file.inode()} < task_.from.inode; };
+  const auto is_behind = [&](const File& file) {
+    return InodeNumber{file.inode()} < task_.from.inode;
+  };
   TRY(for_each_page([&](std::span<const File> page) {
     for (const File& file : page) total_blocks_ += file.blocks();
-    for (const File& file : page | std::views::take_while(is_behind)) skipped_blocks_ += file.blocks();
+    for (const File& file : page | std::views::take_while(is_behind))
+      skipped_blocks_ += file.blocks();
     return pace_.advance(0, skipped_blocks_, total_blocks_);
   }));
   saved_at_ = session_.path.loop.now();
@@ -55,7 +61,8 @@ Status Walk::run() {
     page = {std::ranges::find_if_not(page, is_behind), page.end()};
     while (!page.empty()) {
       size_t count = 1;
-      for (uint64_t sum = page.front().blocks(); count < std::min(page.size(), kMostFilesAtOnce); ++count) {
+      for (uint64_t sum = page.front().blocks(); count < std::min(page.size(), kMostFilesAtOnce);
+           ++count) {
         sum += page[count].blocks();
         if (sum * kBlockBytes > kStretchBytes) break;
       }
@@ -76,7 +83,8 @@ Status Walk::visit_batch(std::span<const File> batch) {
     request.set_inode(file.inode());
     casualties.push_back({TRY(session_.path.server.call(request)).path(), visited.error().text()});
     if (!task_.stops_at_failure && visited.error().code != ENOSPC) return {};
-    return fail(visited.error().code, "at {}: {}", casualties.back().path, casualties.back().problem);
+    return fail(visited.error().code, "at {}: {}", casualties.back().path,
+                casualties.back().problem);
   }));
   return note_progress({InodeNumber{batch.back().inode() + 1}});
 }
@@ -92,7 +100,8 @@ Status Walk::visit_file(const File& found, bool is_alone) {
   FileOffset offset = number == task_.from.inode ? task_.from.offset.get() : FileOffset();
   while (true) {
     const Result<bool> has_data = visit_stretch(file, offset);
-    if (!has_data && (task_.stops_at_failure || has_data.error().code != EIO)) return fail(has_data.error());
+    if (!has_data && (task_.stops_at_failure || has_data.error().code != EIO))
+      return fail(has_data.error());
     if (!has_data && outcome) outcome = fail(has_data.error());
     offset = offset + kStretchBytes;
     // Only with a lease that reaches the end is the size certain.
@@ -108,16 +117,19 @@ Status Walk::visit_file(const File& found, bool is_alone) {
 // False if it is all a hole.
 Result<bool> Walk::visit_stretch(client::OpenFile& file, FileOffset offset) {
   client::FileData& data = *file.inode().data;
-  const auto stretch = ByteRange::of(offset, kStretchBytes).intersect({{}, FileOffset(kLargestFileBytes)});
+  const auto stretch =
+      ByteRange::of(offset, kStretchBytes).intersect({{}, FileOffset(kLargestFileBytes)});
   session_.write_behind.make_room();
   const client::Leases::Use use = TRY(file.prepare(stretch, [] { return true; }));
   std::vector<Piece> pieces;
   bool has_data = false;
-  for (FileOffset at = offset; at < std::min(stretch.end, data.size()); at = at + Portion::kUnitBytes) {
+  for (FileOffset at = offset; at < std::min(stretch.end, data.size());
+       at = at + Portion::kUnitBytes) {
     Piece piece{file, use, blocks_of(ByteRange::of(at, Portion::kUnitBytes))};
     piece.runs = TRY(data.locate(piece.blocks));
     has_data = has_data || !piece.runs.empty();
-    std::erase_if(piece.runs, [&](const auto& run) { return task_.ag && run.location.ag != *task_.ag; });
+    std::erase_if(piece.runs,
+                  [&](const auto& run) { return task_.ag && run.location.ag != *task_.ag; });
     for (const auto& run : piece.runs) blocks += run.blocks.length();
     if (!piece.runs.empty()) pieces.push_back(std::move(piece));
   }

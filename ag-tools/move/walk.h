@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+
 #include "client/core/open_file.h"
 #include "client/core/session.h"
 
@@ -17,7 +18,8 @@ struct Supervision {
 
 class Pace {
  public:
-  Pace(Loop& loop, const Supervision& supervision) : loop_(loop), supervision_(supervision), due_(loop.now()) {}
+  Pace(Loop& loop, const Supervision& supervision)
+      : loop_(loop), supervision_(supervision), due_(loop.now()) {}
 
   // Waits for as long as `worked_blocks` more are allowed to take.
   Status advance(uint64_t worked_blocks, uint64_t done_blocks, uint64_t total_blocks);

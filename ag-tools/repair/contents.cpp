@@ -3,13 +3,13 @@
 #include <set>
 
 #include "ag-tools/repair/passes.h"
+#include "common/ag/geometry.h"
 #include "common/base/range_map.h"
 #include "common/base/text.h"
 #include "mds/space/ag_list.h"
 #include "mds/tree/directory_tree.h"
 #include "mds/tree/roster.h"
 #include "mds/tree/unfinished.h"
-#include "common/ag/geometry.h"
 
 namespace sanfs::tools {
 namespace {
@@ -30,7 +30,8 @@ class ContentRepair {
  public:
   ContentRepair(Repair& repair, const Sightings& inodes) : repair_(repair), inodes_(inodes) {
     for (const AgDescription& ag : repair.ags) {
-      for (const auto& area : geometries_.try_emplace(ag.number, ag).first->second.data_areas()) unowned_[ag.number].assign(area);
+      for (const auto& area : geometries_.try_emplace(ag.number, ag).first->second.data_areas())
+        unowned_[ag.number].assign(area);
     }
   }
 

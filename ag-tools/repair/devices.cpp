@@ -75,8 +75,10 @@ Result<AgDescription> describe_from_labels(const Repair& repair, AgNumber number
   }
   for (const auto& [index, member] : members) ag.members.push_back(member);
   if (Geometry(ag).is_protected()) {
-    repair.options.say(fmt::format("AG {} no longer knows which of its members were stale; replace any that "
-                                   "was, and run `sanfs scrub`", raw(number)));
+    repair.options.say(
+        fmt::format("AG {} no longer knows which of its members were stale; replace any that "
+                    "was, and run `sanfs scrub`",
+                    raw(number)));
   }
   return ag;
 }
@@ -155,7 +157,8 @@ Status open_store(Repair& repair, mds::MetadataDevice& device) {
     }));
   }
   TRY(device.reconcile_journal());
-  mds::Journal journal(repair.world.loop, device, label.filesystem, TRY(read_master(device, label)));
+  mds::Journal journal(repair.world.loop, device, label.filesystem,
+                       TRY(read_master(device, label)));
   if (const Status whole = journal.recover(mds::check_changes); !whole) {
     repair.lost("the last changes before the crash, as {}", whole.error().text());
     TRY(journal.cut_at_damage());

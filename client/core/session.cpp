@@ -96,9 +96,9 @@ Status Session::on_notice(const Frame& frame) {
       return {};
     case MessageKind::kRecallSpace:
       answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] {
- std::ignore = write_behind.commit_all();  // It frees what has been written over.
- return_space();
-});
+        std::ignore = write_behind.commit_all();  // It frees what has been written over.
+        return_space();
+      });
       return {};
     case MessageKind::kCatchUp:
       answer(TRY(frame.parse<wire::CatchUp>()).ticket(), [this] {
@@ -108,7 +108,8 @@ Status Session::on_notice(const Frame& frame) {
     case MessageKind::kAgsChanged:
       return path.ags.learn(TRY(frame.parse<wire::AgsChanged>()));
     case MessageKind::kSettle:
-      errands_.spawn(std::bind_front(&Session::settle, this, TRY(frame.parse<wire::Settle>()).ticket()));
+      errands_.spawn(
+          std::bind_front(&Session::settle, this, TRY(frame.parse<wire::Settle>()).ticket()));
       return {};
     case MessageKind::kStopping:
       answer(TRY(frame.parse<wire::Stopping>()).ticket(), [this] {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <vector>
+
 #include "common/ag/geometry.h"
 #include "common/format/striping.h"
 #include "common/io/loop.h"

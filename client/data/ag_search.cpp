@@ -56,7 +56,8 @@ void AgSet::follow_map() {
       if (!is_gone) {
         const MemberDescription& now = told->members[index];
         const bool is_known = is_same(now, ag.description.members[index]);
-        member.state = is_known || now.state == MemberState::kSound ? now.state : MemberState::kStale;
+        member.state =
+            is_known || now.state == MemberState::kSound ? now.state : MemberState::kStale;
         if (is_known && now.is_in_use()) member.device = ag.device->members()[index].device;
       }
       if (member.device != ag.device->members()[index].device) is_attached_ = false;
@@ -71,7 +72,8 @@ bool AgSet::is_up_to_date() const {
     const auto is_current = [](const MemberDescription& told, const MemberDescription& own) {
       return !told.is_in_use() || is_same(told, own);
     };
-    return std::ranges::equal(map_.find(entry.first)->members, entry.second->description.members, is_current);
+    return std::ranges::equal(map_.find(entry.first)->members, entry.second->description.members,
+                              is_current);
   });
 }
 
@@ -80,7 +82,8 @@ bool AgSet::is_complete(AgNumber number) const {
     return !told.is_in_use() || own.device;
   };
   return ags_.contains(number) &&
-         std::ranges::equal(map_.find(number)->members, ags_.at(number)->device->members(), is_at_hand);
+         std::ranges::equal(map_.find(number)->members, ags_.at(number)->device->members(),
+                            is_at_hand);
 }
 
 Status AgSet::rescan() {
@@ -123,7 +126,8 @@ Status AgSet::rescan() {
 std::shared_ptr<AgSet::Ag> AgSet::make_ag(const AgDescription& description) {
   const Geometry geometry(description);
   auto ag = std::make_shared<Ag>(
-      view_data(world_.loop, buffers_, description, std::vector<DeviceSet::Member>(description.members.size())),
+      view_data(world_.loop, buffers_, description,
+                std::vector<DeviceSet::Member>(description.members.size())),
       description, WriteGatherer(world_.loop, buffers_, geometry.row_blocks()));
   if (!geometry.is_protected()) return ag;
   ag->device->on_failure([this, &own = ag->description](size_t member, const Error& why) -> Status {
@@ -139,9 +143,11 @@ std::shared_ptr<AgSet::Ag> AgSet::make_ag(const AgDescription& description) {
   return ag;
 }
 
-Status AgSet::look_for(DeviceFinder& finder, const AgDescription& listed, std::vector<Arrival>& arrivals) {
+Status AgSet::look_for(DeviceFinder& finder, const AgDescription& listed,
+                       std::vector<Arrival>& arrivals) {
   TRY(check_joining(listed.joining, listed.members.size()));
-  const bool is_new = !ags_.contains(listed.number) || !is_same(ags_.at(listed.number)->description, listed);
+  const bool is_new =
+      !ags_.contains(listed.number) || !is_same(ags_.at(listed.number)->description, listed);
   const std::shared_ptr<Ag> ag = is_new ? make_ag(listed) : ags_.at(listed.number);
   const DeviceFinder::Found found = is_new ? TRY(finder.find(listed)) : finder.find_any(listed);
   for (size_t index = 0; index < listed.members.size(); ++index) {
@@ -166,12 +172,14 @@ Status AgSet::attach(const std::vector<Arrival>& arrivals) {
   for (const auto& [number, members] : reached) {
     wire::Attach::Reach& reach = *request.add_ags();
     reach.set_ag(raw(number));
-    const size_t most_scopes = std::min(request.claim_scopes_size() + kScopesPerAg, kMostClaimScopes);
+    const size_t most_scopes =
+        std::min(request.claim_scopes_size() + kScopesPerAg, kMostClaimScopes);
     for (const auto& [device, state] : members) {
       reach.add_keys(device ? key_on(*device) : kNotOpen);
       if (!device) continue;
       devices.push_back(device.get());
-      if (std::cmp_less(request.claim_scopes_size(), most_scopes)) request.add_claim_scopes(device->claim_scope());
+      if (std::cmp_less(request.claim_scopes_size(), most_scopes))
+        request.add_claim_scopes(device->claim_scope());
     }
   }
   if (const auto earlier = std::exchange(earlier_, {})) request.add_gone(raw(*earlier));

@@ -4,8 +4,8 @@
 
 #include "common/ag/device_finder.h"
 #include "common/ag/registration.h"
-#include "common/protocol/convert.h"
 #include "common/base/log.h"
+#include "common/protocol/convert.h"
 
 namespace sanfs::client {
 
@@ -37,19 +37,19 @@ Status AgSet::register_again(Ag& ag) {
 void AgSet::mend() {
   // An AG may have been added while this client was away.
   if (server_.await_same_lease()) {
- const Status found = rescan();
- if (!found && open_ && server_.health()) log::error("{}", found.error().text());
-}
+    const Status found = rescan();
+    if (!found && open_ && server_.health()) log::error("{}", found.error().text());
+  }
   std::vector<AgNumber> reserved;
   for (const auto& [number, ag] : ags_) {
-    if (std::ranges::any_of(ag->description.members, &MemberDescription::is_reserved)) reserved.push_back(number);
+    if (std::ranges::any_of(ag->description.members, &MemberDescription::is_reserved))
+      reserved.push_back(number);
   }
   // A failure is met again by the next write.
   std::ignore = for_each_at_once(world_.loop, reserved, [&](AgNumber number) {
     return keep_open(number, [&](Ag& ag) { return register_again(ag); });
   });
 }
-
 
 Status AgSet::keep_open(AgNumber number, absl::FunctionRef<Status(Ag&)> work) {
   const Status scanned = ags_.contains(number) ? Status() : rescan();
@@ -122,17 +122,20 @@ Status AgSet::with_parity_set(AgNumber number, absl::FunctionRef<Status(ParitySe
 }
 
 Status AgSet::rebuild(AgExtent extent) {
-  return with_parity_set(extent.start.ag, [&](ParitySet& set) { return set.rebuild(extent.blocks()); });
+  return with_parity_set(extent.start.ag,
+                         [&](ParitySet& set) { return set.rebuild(extent.blocks()); });
 }
 
 Status AgSet::scrub(AgExtent extent, Findings& findings) {
-  return with_parity_set(extent.start.ag, [&](ParitySet& set) { return set.scrub(extent.blocks(), findings); });
+  return with_parity_set(extent.start.ag,
+                         [&](ParitySet& set) { return set.scrub(extent.blocks(), findings); });
 }
 
 // A flush that fails ends them too, and its error is met again by the next.
 void AgSet::end_repeats(std::set<AgNumber> numbers) {
   std::erase_if(numbers, [&](AgNumber number) { return !repeats_writes(number); });
-  std::ignore = for_each_at_once(world_.loop, numbers, [&](AgNumber number) { return flush(number); });
+  std::ignore =
+      for_each_at_once(world_.loop, numbers, [&](AgNumber number) { return flush(number); });
 }
 
 bool AgSet::repeats_writes(AgNumber number) const {

@@ -2,15 +2,15 @@
 
 #include <set>
 
+#include "client/data/ag_map.h"
 #include "client/data/uplink.h"
 #include "client/data/write_gatherer.h"
 #include "common/ag/description.h"
+#include "common/ag/device_finder.h"
 #include "common/ag/parity_set.h"
 #include "common/ag/presence.h"
 #include "common/io/flusher.h"
 #include "common/io/world.h"
-#include "client/data/ag_map.h"
-#include "common/ag/device_finder.h"
 
 namespace sanfs::client {
 
@@ -81,7 +81,8 @@ class AgSet {
 
   [[nodiscard]] bool is_complete(AgNumber number) const;
   std::shared_ptr<Ag> make_ag(const AgDescription& description);
-  Status look_for(DeviceFinder& finder, const AgDescription& listed, std::vector<Arrival>& arrivals);
+  Status look_for(DeviceFinder& finder, const AgDescription& listed,
+                  std::vector<Arrival>& arrivals);
   Status attach(const std::vector<Arrival>& arrivals);
   Status take_in(const Arrival& arrival);
   void follow_map();

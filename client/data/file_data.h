@@ -73,7 +73,8 @@ class FileData {
     return size <= size_ && layout_.may_have_unwritten();
   }
 
-  // For a program that works on the blocks where they lie. It may write them once this has returned.
+  // For a program that works on the blocks where they lie. It may write them once this has
+  // returned.
   Result<std::vector<FileLayout::Run>> locate(BlockRange blocks);
   [[nodiscard]] const Striping& striping() const { return layout_.striping(); }
 

@@ -1,7 +1,8 @@
 #include "client/data/file_layout.h"
 
-#include "common/protocol/convert.h"
 #include <ranges>
+
+#include "common/protocol/convert.h"
 
 namespace sanfs::client {
 namespace {
@@ -35,7 +36,8 @@ void FileLayout::learn(const wire::Layout& layout, LayoutBlock from, const ByteR
 
 bool FileLayout::knows(BlockRange blocks) const {
   return knows_all() || std::ranges::all_of(striping_.split(blocks), [&](const auto& piece) {
-           return std::ranges::all_of(copies_of(piece.range), [&](LayoutRange copy) { return known_.covers(copy); });
+           return std::ranges::all_of(copies_of(piece.range),
+                                      [&](LayoutRange copy) { return known_.covers(copy); });
          });
 }
 
@@ -54,8 +56,8 @@ Status FileLayout::fetch(BlockRange blocks) {
   while (!knows(blocks)) {
     for (const Striping::Piece& piece : striping_.split(blocks)) {
       for (const LayoutRange copy : copies_of(piece.range)) {
-      const auto unknown = known_.gaps(copy);
-      if (!unknown.empty()) TRY(fetch_from(unknown.front().begin));
+        const auto unknown = known_.gaps(copy);
+        if (!unknown.empty()) TRY(fetch_from(unknown.front().begin));
       }
     }
   }
@@ -92,9 +94,11 @@ Result<LayoutBlock> FileLayout::seek_in_column(LayoutRange range, bool mapped) {
   return range.begin;
 }
 
-absl::InlinedVector<LayoutRange, Striping::kMostReplicas> FileLayout::copies_of(LayoutRange range) const {
+absl::InlinedVector<LayoutRange, Striping::kMostReplicas> FileLayout::copies_of(
+    LayoutRange range) const {
   absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies{range};
-  while (copies.size() < striping_.replicas) copies.push_back(striping_.in_replica(range, copies.size()));
+  while (copies.size() < striping_.replicas)
+    copies.push_back(striping_.in_replica(range, copies.size()));
   return copies;
 }
 
@@ -118,8 +122,10 @@ std::vector<FileLayout::Run> FileLayout::runs_in(const Places& places, BlockRang
 }
 
 bool FileLayout::has_place(BlockRange blocks) const {
-  return !blocks.empty() && std::ranges::any_of(std::array{&mapped_, &promised_, &writing_, &unwritten_},
-                             [&](const Places* places) { return !runs_in(*places, blocks).empty(); });
+  return !blocks.empty() &&
+         std::ranges::any_of(
+             std::array{&mapped_, &promised_, &writing_, &unwritten_},
+             [&](const Places* places) { return !runs_in(*places, blocks).empty(); });
 }
 
 bool FileLayout::can_overwrite(AgNumber ag) const {
@@ -134,7 +140,8 @@ std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks, bool end
       uint64_t found = 0;
       for (const Places* places : {&mapped_, &unwritten_}) {
         for (const auto& [range, location] : places->find(gap)) {
-          if (can_overwrite(location.ag)) found += runs.emplace_back(run_of(range, location)).range.length();
+          if (can_overwrite(location.ag))
+            found += runs.emplace_back(run_of(range, location)).range.length();
         }
       }
       if (found < gap.length()) return {};
@@ -153,7 +160,8 @@ std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks, bool end
   // What follows the end of the file in its last granule cannot be written later.
   const LayoutRange last = pieces.back().range;
   if (is_final) {
-    for (const LayoutRange copy : copies_of({last.end, last.widened(path_.ags.map().granule_blocks()).end}))
+    for (const LayoutRange copy :
+         copies_of({last.end, last.widened(path_.ags.map().granule_blocks()).end}))
       give_up(promised_, copy);
   }
   return runs;
@@ -192,7 +200,8 @@ void FileLayout::supersede(LayoutRange range) {
 
 void FileLayout::drop_superseded() {
   for (const auto& [ag, blocks] : std::exchange(superseded_, {})) {
-    for (const auto& piece : blocks.find()) path_.space.put({{ag, piece.range.begin}, piece.range.length()});
+    for (const auto& piece : blocks.find())
+      path_.space.put({{ag, piece.range.begin}, piece.range.length()});
   }
 }
 
@@ -201,9 +210,12 @@ bool FileLayout::drop_copies_on(const std::set<AgNumber>& ags) {
   RangeMap<LayoutBlock> safe;
   std::vector<Places::Piece> lost;
   for (const Places::Piece& piece : uncommitted_.find()) {
-    ags.contains(piece.value.ag) ? lost.push_back(piece) : safe.assign(striping_.in_replica(piece.range, 0));
+    ags.contains(piece.value.ag) ? lost.push_back(piece)
+                                 : safe.assign(striping_.in_replica(piece.range, 0));
   }
-  const auto is_safe = [&](const Places::Piece& piece) { return safe.covers(striping_.in_replica(piece.range, 0)); };
+  const auto is_safe = [&](const Places::Piece& piece) {
+    return safe.covers(striping_.in_replica(piece.range, 0));
+  };
   if (!std::ranges::all_of(lost, is_safe)) return false;
   for (const auto& [range, location] : lost) {
     superseded_[location.ag].assign(path_.ags.map().owned_by({location, range.length()}).blocks());
@@ -226,10 +238,12 @@ std::vector<Extent> FileLayout::uncommitted_within(uint64_t size_bytes) const {
     }
     for (const auto& [begin, end] : std::views::pairwise(cuts)) {
       for (const LayoutRange copy : copies_of({begin, end})) {
-        for (const auto& [range, location] : uncommitted_.find(copy)) extents.push_back({range, location});
+        for (const auto& [range, location] : uncommitted_.find(copy))
+          extents.push_back({range, location});
       }
     }
-    for (const auto& [range, location] : converted_.find(part)) extents.push_back({range, location, true});
+    for (const auto& [range, location] : converted_.find(part))
+      extents.push_back({range, location, true});
   }
   return extents;
 }

@@ -16,11 +16,13 @@
 // Only what lies under a lease is known, since others may change the rest.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
+#include <set>
+
 #include "client/data/data_path.h"
 #include "common/format/striping.h"
 #include "common/protocol/lease.h"
-#include <absl/container/inlined_vector.h>
-#include <set>
 
 namespace sanfs::client {
 
@@ -49,8 +51,12 @@ class FileLayout {
 
   // These need the blocks to be known.
   // In all replicas, one after another.
-  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const { return runs_in(mapped_, blocks); }
-  [[nodiscard]] std::vector<Run> promised(BlockRange blocks) const { return runs_in(promised_, blocks); }
+  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const {
+    return runs_in(mapped_, blocks);
+  }
+  [[nodiscard]] std::vector<Run> promised(BlockRange blocks) const {
+    return runs_in(promised_, blocks);
+  }
   [[nodiscard]] bool has_place(BlockRange blocks) const;
   [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] const std::string& head() const { return head_; }
@@ -114,7 +120,8 @@ class FileLayout {
   [[nodiscard]] std::vector<Run> runs_in(const Places& places, BlockRange blocks) const;
   [[nodiscard]] Run run_of(LayoutRange range, Location location) const;
   // That range of the first replica, and the same in each of the others.
-  [[nodiscard]] absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies_of(LayoutRange range) const;
+  [[nodiscard]] absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies_of(
+      LayoutRange range) const;
   [[nodiscard]] bool can_overwrite(AgNumber ag) const;
   void supersede(LayoutRange range);
 

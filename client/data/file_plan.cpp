@@ -1,6 +1,7 @@
 // How a FileLayout finds new places for its blocks.
 
 #include <bit>
+
 #include "client/data/file_layout.h"
 #include "client/data/placement.h"
 
@@ -22,10 +23,12 @@ std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
     RangeMap<LayoutBlock> in_place;
     for (const Places* places : {&unwritten_, &mapped_, &writing_}) {
       for (const auto& [part, location] : places->find(gap)) {
-        can_overwrite(location.ag) && map.takes_data(location.ag) ? in_place.assign(part) : in_place.erase(part);
+        can_overwrite(location.ag) && map.takes_data(location.ag) ? in_place.assign(part)
+                                                                  : in_place.erase(part);
       }
     }
-    for (const LayoutRange hole : in_place.gaps(gap)) found.push_back(hole.widened(map.granule_blocks()));
+    for (const LayoutRange hole : in_place.gaps(gap))
+      found.push_back(hole.widened(map.granule_blocks()));
   }
   return found;
 }
@@ -41,7 +44,8 @@ bool FileLayout::try_promise(BlockRange blocks) {
         if (whole.empty()) continue;
         for (const LayoutRange copy : copies_of(whole)) {
           give_up(promised_, copy);
-          for (const auto& [range, location] : planned_.extract(copy)) promised_.assign(range, location);
+          for (const auto& [range, location] : planned_.extract(copy))
+            promised_.assign(range, location);
         }
       }
     }
@@ -80,24 +84,32 @@ LayoutRange FileLayout::guess_around(LayoutRange hole) const {
   const uint64_t index = Striping::index_in_column(hole.begin);
   const uint64_t most = std::bit_floor(kMostPlannedBlocks / striping_.all_columns());
   const auto ahead = [&](uint64_t so_far) {
-    return LayoutRange::of(hole.begin, std::max(hole.length(), std::min(std::bit_floor(so_far / striping_.replicas), most)));
+    return LayoutRange::of(
+        hole.begin,
+        std::max(hole.length(), std::min(std::bit_floor(so_far / striping_.replicas), most)));
   };
-  LayoutRange guess = LayoutRange::of(hole.begin - (index % striping_.unit_blocks), striping_.unit_blocks);
+  LayoutRange guess =
+      LayoutRange::of(hole.begin - (index % striping_.unit_blocks), striping_.unit_blocks);
   if (mapped_.overlaps(hole) || unwritten_.overlaps(hole) || writing_.overlaps(hole)) {
-    const bool goes_on = index > 0 && hole.length() >= kStreamingBlocks &&
-        std::ranges::any_of(std::array{&promised_, &writing_, &uncommitted_}, [&](const Places* places) {
-          return places->overlaps({hole.begin - 1, hole.begin});
-        });
+    const bool goes_on =
+        index > 0 && hole.length() >= kStreamingBlocks &&
+        std::ranges::any_of(
+            std::array{&promised_, &writing_, &uncommitted_},
+            [&](const Places* places) { return places->overlaps({hole.begin - 1, hole.begin}); });
     guess = goes_on ? ahead(new_blocks()) : hole;
   } else {
     if (index == 0 || place_after_neighbour(hole.begin))
       guess = ahead(mapped_.total_length() + promised_.total_length() + writing_.total_length());
-    for (const Places* places : {&mapped_, &unwritten_, &writing_}) guess = guess.intersect(places->gap_around(hole.begin));
+    for (const Places* places : {&mapped_, &unwritten_, &writing_})
+      guess = guess.intersect(places->gap_around(hole.begin));
   }
   if (planned_.total_length() >= kMostPlannedBlocks) guess = hole;
-  for (const Places* places : {&planned_, &promised_}) guess = guess.intersect(places->gap_around(hole.begin));
+  for (const Places* places : {&planned_, &promised_})
+    guess = guess.intersect(places->gap_around(hole.begin));
   const uint64_t granule = path_.ags.map().granule_blocks();
-  return guess.intersect(known_.piece_around(hole.begin)).narrowed(granule).hull(LayoutRange::of(hole.begin, granule));
+  return guess.intersect(known_.piece_around(hole.begin))
+      .narrowed(granule)
+      .hull(LayoutRange::of(hole.begin, granule));
 }
 
 Status FileLayout::plan_hole(LayoutRange hole) {

@@ -8,8 +8,10 @@ namespace {
 using Ags = std::vector<AgNumber>;
 
 // From the AGs that pass `is_better`, or if they are full, from the others too.
-Result<AgExtent> take_copy(DataPath& path, const Ags& left, absl::FunctionRef<bool(AgNumber)> is_better,
-                           std::optional<Location> neighbour, AgExtent wanted, uint64_t needed_blocks) {
+Result<AgExtent> take_copy(DataPath& path, const Ags& left,
+                           absl::FunctionRef<bool(AgNumber)> is_better,
+                           std::optional<Location> neighbour, AgExtent wanted,
+                           uint64_t needed_blocks) {
   const auto take = [&](const Ags& allowed) {
     const auto next = std::ranges::lower_bound(allowed, wanted.start.ag);
     Location start{next == allowed.end() ? allowed.front() : *next, {}};
@@ -31,7 +33,8 @@ std::vector<AgNumber> usable_ags(const AgSet& ags, const Striping& striping) {
   return usable;
 }
 
-Result<std::vector<AgExtent>> place(DataPath& path, const Striping& striping, const Placement& wish) {
+Result<std::vector<AgExtent>> place(DataPath& path, const Striping& striping,
+                                    const Placement& wish) {
   Ags usable = usable_ags(path.ags, striping);
   if (usable.size() < striping.replicas) {
     std::ignore = path.ags.rescan();  // One may just have been added.
@@ -51,7 +54,8 @@ Result<std::vector<AgExtent>> place(DataPath& path, const Striping& striping, co
   for (Ags left = usable; outcome && copies.size() < striping.replicas && !left.empty();) {
     const size_t turn = striping.turn_of(striping.in_replica(wish.range, copies.size()).begin);
     const auto space = take_copy(path, left, is_better, wish.neighbours.at(copies.size()),
-                                 {{usable[turn % usable.size()], {}}, length}, std::min(length, wish.needed_blocks));
+                                 {{usable[turn % usable.size()], {}}, length},
+                                 std::min(length, wish.needed_blocks));
     if (space) std::erase(left, copies.emplace_back(*space).start.ag);
     length = space ? space->length : 0;
     if (length == 0) outcome = space ? fail(ENOSPC) : fail(space.error());

@@ -34,7 +34,8 @@ AgExtent SpacePool::find(AgExtent wanted) const {
   return first_fit;
 }
 
-Result<AgExtent> SpacePool::take(AgExtent wanted, uint64_t needed_blocks, std::span<const AgNumber> allowed) {
+Result<AgExtent> SpacePool::take(AgExtent wanted, uint64_t needed_blocks,
+                                 std::span<const AgNumber> allowed) {
   if (const AgExtent found = find(wanted); found.length > 0) {
     spare_.at(found.start.ag).erase(found.blocks());
     return found;

@@ -10,7 +10,7 @@ constexpr uint64_t kWidestStride = 4;  // In pieces.
 
 struct Transfer {
   BlockRange blocks;
-  Buffer buffer;  // Null until it has been staged.
+  Buffer buffer;                      // Null until it has been staged.
   std::vector<FileLayout::Run> runs;  // None if it has no place.
 };
 
@@ -32,7 +32,8 @@ bool is_strided(const RangeMap<FileBlock>& pieces) {
 
 // Long runs of whole granules go to the device from where they lie. The rest is gathered, with all
 // that was promised in its granules.
-std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size, uint64_t granule) {
+std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
+                                     uint64_t granule) {
   std::vector<Transfer> transfers;
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
@@ -51,7 +52,8 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
   }
   if (granule > 1) {
     for (const auto& piece : gathered.find()) {
-      for (const auto& run : layout.promised(piece.range.widened(granule).intersect(blocks_of({{}, size}))))
+      for (const auto& run :
+           layout.promised(piece.range.widened(granule).intersect(blocks_of({{}, size}))))
         gathered.assign(run.blocks);
     }
   }
@@ -83,7 +85,8 @@ Status read_copies(DataPath& path, const FileLayout& layout, std::vector<FileLay
                    absl::FunctionRef<Status(const FileLayout::Run&)> read) {
   const Striping& striping = layout.striping();
   std::ranges::stable_sort(runs, {}, [&](const FileLayout::Run& run) {
-    const uint64_t turn = (Striping::column_of(run.range.begin) / striping.columns) + raw(layout.inode()) +
+    const uint64_t turn = (Striping::column_of(run.range.begin) / striping.columns) +
+                          raw(layout.inode()) +
                           (Striping::index_in_column(run.range.begin) / striping.unit_blocks);
     return std::pair(path.ags.map().is_troubled(run.location.ag), turn % striping.replicas);
   });
@@ -138,16 +141,19 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
 
 Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                     std::set<AgNumber>& written) {
-  std::vector<Transfer> transfers = plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
+  std::vector<Transfer> transfers =
+      plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
   // Before any wait, or a later write would count on these promises.
-  for (Transfer& transfer : transfers) transfer.runs = layout.begin_write(transfer.blocks, bytes_of(transfer.blocks).end >= size);
+  for (Transfer& transfer : transfers)
+    transfer.runs = layout.begin_write(transfer.blocks, bytes_of(transfer.blocks).end >= size);
 
   return for_each_at_once(path.loop, transfers, [&](Transfer& transfer) -> Status {
     const BlockRange blocks = transfer.blocks;
     std::vector<FileLayout::Run>& runs = transfer.runs;
     if (runs.empty()) return fail(ENOSPC);
     Status outcome = [&]() -> Status {
-      if (transfer.buffer == Buffer()) transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
+      if (transfer.buffer == Buffer())
+        transfer.buffer = TRY(stage(path, layout, dirty, size, blocks));
       return for_each_at_once(path.loop, runs, [&](FileLayout::Run& run) {
         const Buffer start = transfer.buffer + ((run.blocks.begin - blocks.begin) * kBlockBytes);
         Status status = path.ags.write(run.location, {start, run.blocks.length() * kBlockBytes});

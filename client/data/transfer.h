@@ -14,8 +14,8 @@ Status read_blocks(DataPath& path, FileLayout& layout, BlockRange blocks, const 
 // Copies the dirty bytes in `range` over `onto`, which starts where `range` does.
 void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto);
 
-// Writes every block that `dirty` touches, to each replica that will take it, and adds the AGs to `written`. The rest of a block keeps
-// its contents below `size`, and is zeros above.
+// Writes every block that `dirty` touches, to each replica that will take it, and adds the AGs to
+// `written`. The rest of a block keeps its contents below `size`, and is zeros above.
 Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                     std::set<AgNumber>& written);
 

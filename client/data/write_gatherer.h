@@ -12,7 +12,8 @@ class WriteGatherer {
   // For less than this, one more write to the device costs more than a copy does.
   static constexpr size_t kSmallBytes = 64 * kKiB;
   // Each write has the rest of its last row to itself.
-  WriteGatherer(Loop& loop, BufferPool& buffers, uint64_t row_blocks) : loop_(loop), buffers_(buffers), row_bytes_(row_blocks * kBlockBytes) {}
+  WriteGatherer(Loop& loop, BufferPool& buffers, uint64_t row_blocks)
+      : loop_(loop), buffers_(buffers), row_bytes_(row_blocks * kBlockBytes) {}
 
   Status write(BlockDevice& device, BlockAddress address, const Slice& from);
 

@@ -1,8 +1,9 @@
 #include "common/ag/ag_views.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include "common/ag/parity_set.h"
 #include "common/io/sync.h"
-#include <absl/container/inlined_vector.h>
 
 namespace sanfs {
 namespace {
@@ -106,7 +107,8 @@ class MirroredRows final : public DeviceSet {
 
 std::unique_ptr<DeviceSet> view_metadata(Loop& loop, const AgDescription& ag,
                                          std::vector<DeviceSet::Member> members) {
-  if (Geometry(ag).is_protected()) return std::make_unique<MirroredRows>(loop, ag, std::move(members));
+  if (Geometry(ag).is_protected())
+    return std::make_unique<MirroredRows>(loop, ag, std::move(members));
   return std::make_unique<PlainSet>(loop, ag, std::move(members));
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <vector>
+
 #include "common/ag/device_set.h"
 
 namespace sanfs {

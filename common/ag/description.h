@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
+
 #include "common/base/random.h"
 #include "common/base/units.h"
 #include "common/format/ags.h"
-#include <algorithm>
 
 namespace sanfs {
 

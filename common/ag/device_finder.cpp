@@ -1,10 +1,11 @@
 #include "common/ag/device_finder.h"
 
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
-#include "common/ag/registration.h"
 #include "common/ag/ag_views.h"
-#include <fmt/ranges.h>
+#include "common/ag/registration.h"
 
 namespace sanfs {
 
@@ -30,10 +31,12 @@ Result<DeviceFinder::Found> DeviceFinder::find(const AgDescription& ag) {
     if (found.missing.contains(index)) {
       lacking.push_back(found.missing.at(index).text());
     } else if (!member.is_readable()) {
-      lacking.push_back(fmt::format("{} is {}", member.path, member.is_missing ? "missing" : "stale"));
+      lacking.push_back(
+          fmt::format("{} is {}", member.path, member.is_missing ? "missing" : "stale"));
     }
   }
-  if (lacking.size() > Geometry(ag).tolerance()) return fail(ENODEV, "{}", fmt::join(lacking, "; "));
+  if (lacking.size() > Geometry(ag).tolerance())
+    return fail(ENODEV, "{}", fmt::join(lacking, "; "));
   return found;
 }
 

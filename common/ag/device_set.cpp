@@ -1,9 +1,11 @@
 #include "common/ag/device_set.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
+
 #include "common/format/block.h"
 #include "common/io/sync.h"
-#include <absl/container/inlined_vector.h>
 
 namespace sanfs {
 
@@ -98,8 +100,9 @@ Status DeviceSet::write_mirrored(std::span<const MemberBlock> cells, Bytes from)
 }
 
 bool DeviceSet::repeats_writes() const {
-  return std::ranges::any_of(
-      members_, [](const Member& member) { return member.device && member.device->repeats_writes(); });
+  return std::ranges::any_of(members_, [](const Member& member) {
+    return member.device && member.device->repeats_writes();
+  });
 }
 
 Status DeviceSet::claim(ClientId holder) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <vector>
+
 #include "common/ag/geometry.h"
 #include "common/io/block_device.h"
 
@@ -47,7 +48,8 @@ class DeviceSet : public BlockDevice {
   // Does nothing to a stale member.
   Status change(size_t member, absl::FunctionRef<Status(BlockDevice&)> write);
 
-  // For metadata that each of `cells` has a copy of. A block whose checksum is wrong is passed over.
+  // For metadata that each of `cells` has a copy of. A block whose checksum is wrong is passed
+  // over.
   Status read_mirrored(std::span<const MemberBlock> cells, MutableBytes into);
   Status write_mirrored(std::span<const MemberBlock> cells, Bytes from);
 

@@ -19,11 +19,10 @@ struct Level {
   size_t fewest_members;
   size_t parity_cells;
 };
-constexpr std::array kLevels{Level{Joining::kLinear, "linear", "linear", 1, 0},
-                             Level{Joining::kRaid0, "0", "RAID 0", 2, 0},
-                             Level{Joining::kRaid1, "1", "RAID 1", 2, 0},
-                             Level{Joining::kRaid5, "5", "RAID 5", 3, 1},
-                             Level{Joining::kRaid6, "6", "RAID 6", 4, 2}};
+constexpr std::array kLevels{
+    Level{Joining::kLinear, "linear", "linear", 1, 0}, Level{Joining::kRaid0, "0", "RAID 0", 2, 0},
+    Level{Joining::kRaid1, "1", "RAID 1", 2, 0}, Level{Joining::kRaid5, "5", "RAID 5", 3, 1},
+    Level{Joining::kRaid6, "6", "RAID 6", 4, 2}};
 
 const Level* level_of(Joining joining) {
   const auto* level = std::ranges::find(kLevels, joining, &Level::joining);
@@ -38,7 +37,8 @@ std::string_view name_of(Joining joining) {
 
 Result<Joining> parse_joining(std::string_view text) {
   const auto* level = std::ranges::find(kLevels, text, &Level::option);
-  if (level == kLevels.end()) return fail(EINVAL, "--raid takes linear, 0, 1, 5 or 6, not '{}'", text);
+  if (level == kLevels.end())
+    return fail(EINVAL, "--raid takes linear, 0, 1, 5 or 6, not '{}'", text);
   return level->joining;
 }
 
@@ -50,7 +50,8 @@ Status check_joining(Joining joining, size_t member_count) {
               kMostMembers, member_count);
 }
 
-Geometry::Geometry(const AgDescription& ag) : joining_(ag.joining), member_count_(ag.members.size()) {
+Geometry::Geometry(const AgDescription& ag)
+    : joining_(ag.joining), member_count_(ag.members.size()) {
   if (joining_ == Joining::kLinear) {
     for (BlockAddress start; const MemberDescription& member : ag.members) {
       areas_.push_back({start + kDeviceHeaderBlocks, start + member.blocks});
@@ -85,7 +86,8 @@ std::pair<MemberBlock, uint64_t> Geometry::locate(BlockAddress block) const {
   if (joining_ == Joining::kLinear) {
     const auto area = std::ranges::upper_bound(areas_, block, {}, &Range<BlockAddress>::end);
     const BlockAddress start = area->begin - kDeviceHeaderBlocks;
-    return {{static_cast<size_t>(area - areas_.begin()), BlockAddress(block - start)}, area->end - block};
+    return {{static_cast<size_t>(area - areas_.begin()), BlockAddress(block - start)},
+            area->end - block};
   }
   if (block.value < kDeviceHeaderBlocks) return {{0, block}, kDeviceHeaderBlocks - block.value};
   const uint64_t chunk = (block.value - kDeviceHeaderBlocks) / kChunkBlocks;

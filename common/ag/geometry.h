@@ -1,6 +1,7 @@
 // Where an AG's blocks lie on its members.
 //
-// A linear AG runs through its members one after another, headers included. RAID 0 deals out chunks.
+// A linear AG runs through its members one after another, headers included. RAID 0 deals out
+// chunks.
 //
 // The other levels are made of rows. A row has one block on each of several members: its data, and
 // then its parity or its copies. It is written whole and once, so that they can never disagree, and
@@ -11,6 +12,7 @@
 
 #include <string_view>
 #include <vector>
+
 #include "common/ag/description.h"
 #include "common/base/result.h"
 
@@ -47,10 +49,12 @@ class Geometry {
   [[nodiscard]] AgExtent owned_by(AgExtent extent) const;
   // The free-space trees count in rows.
   [[nodiscard]] Range<BlockAddress> rows_of(Range<BlockAddress> blocks) const {
-    return {BlockAddress(divide_up(blocks.begin.value, row_blocks_)), BlockAddress(divide_up(blocks.end.value, row_blocks_))};
+    return {BlockAddress(divide_up(blocks.begin.value, row_blocks_)),
+            BlockAddress(divide_up(blocks.end.value, row_blocks_))};
   }
   [[nodiscard]] Range<BlockAddress> blocks_of(Range<BlockAddress> rows) const {
-    return {BlockAddress(rows.begin.value * row_blocks_), BlockAddress(rows.end.value * row_blocks_)};
+    return {BlockAddress(rows.begin.value * row_blocks_),
+            BlockAddress(rows.end.value * row_blocks_)};
   }
 
   // Where a block of an unprotected AG lies, and how many lie there in order from it on.

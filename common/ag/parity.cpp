@@ -1,6 +1,7 @@
 #include "common/ag/parity.h"
 
 #include <isa-l/erasure_code.h>
+
 #include "common/base/result.h"
 
 namespace sanfs {
@@ -11,11 +12,14 @@ Parity::Parity(size_t data_cells, size_t parity_cells)
                    static_cast<int>(data_cells));
 }
 
-void Parity::solve(std::span<std::byte* const> cells, size_t cell_bytes, Roles known, Roles wanted) const {
+void Parity::solve(std::span<std::byte* const> cells, size_t cell_bytes, Roles known,
+                   Roles wanted) const {
   constexpr size_t kTableBytesPerCoefficient = 32;
   if (wanted.none()) return;
   const size_t count = data_cells_;
-  const auto row_of = [&](size_t role) { return std::span(generator_).subspan(role * count, count); };
+  const auto row_of = [&](size_t role) {
+    return std::span(generator_).subspan(role * count, count);
+  };
 
   std::vector<uint8_t*> sources;
   std::vector<uint8_t> matrix;

@@ -3,6 +3,7 @@
 #include <bitset>
 #include <span>
 #include <vector>
+
 #include "common/format/ags.h"
 
 namespace sanfs {

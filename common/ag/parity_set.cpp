@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include "common/io/sync.h"
 #include <ranges>
+
+#include "common/io/sync.h"
 
 namespace sanfs {
 namespace {
@@ -49,7 +50,8 @@ ParitySet::ParitySet(Loop& loop, BufferPool& buffers, std::string name, Geometry
       parity_(row_blocks_, geometry_.tolerance()) {}
 
 // The data of each fits one large buffer.
-Status ParitySet::for_each_stripe(Range<BlockAddress> blocks, absl::FunctionRef<Status(Rows)> step) {
+Status ParitySet::for_each_stripe(Range<BlockAddress> blocks,
+                                  absl::FunctionRef<Status(Rows)> step) {
   if (blocks.begin < geometry_.data_areas().front().begin)
     return fail(EIO, "block {} of {} holds no data", blocks.begin.value, name());
   TRY(require_within(blocks.begin, blocks.length() * kBlockBytes));
@@ -67,14 +69,17 @@ ParitySet::Stripe ParitySet::make_stripe(Rows rows) {
   Stripe stripe{rows, geometry_.cells_of(rows.begin.value)};
   for (const size_t count : {row_blocks_, geometry_.tolerance()}) {
     const Buffer buffer = buffers_.allocate(count * stripe.cell_bytes());
-    for (size_t cell = 0; cell < count; ++cell) stripe.memory.push_back(buffer + (cell * stripe.cell_bytes()));
+    for (size_t cell = 0; cell < count; ++cell)
+      stripe.memory.push_back(buffer + (cell * stripe.cell_bytes()));
   }
   return stripe;
 }
 
-Roles ParitySet::roles_where(const Stripe& stripe, absl::FunctionRef<bool(size_t member)> test) const {
+Roles ParitySet::roles_where(const Stripe& stripe,
+                             absl::FunctionRef<bool(size_t member)> test) const {
   Roles roles;
-  for (size_t role = 0; role < row_blocks_ + geometry_.tolerance(); ++role) roles[role] = test(stripe.cells[role].member);
+  for (size_t role = 0; role < row_blocks_ + geometry_.tolerance(); ++role)
+    roles[role] = test(stripe.cells[role].member);
   return roles;
 }
 
@@ -130,16 +135,18 @@ Status ParitySet::read_rows(Rows rows, Range<BlockAddress> blocks, MutableBytes 
     wanted.set((blocks.begin.value + index) % row_blocks_);
   TRY(obtain(stripe, wanted));
   for (uint64_t index = 0; index < blocks.length(); ++index)
-    std::memcpy(&into[index * kBlockBytes], stripe.block(blocks.begin + index, row_blocks_), kBlockBytes);
+    std::memcpy(&into[index * kBlockBytes], stripe.block(blocks.begin + index, row_blocks_),
+                kBlockBytes);
   return {};
 }
 
 Status ParitySet::read(BlockAddress first, MutableBytes into) {
   const auto blocks = Range<BlockAddress>::of(first, into.size() / kBlockBytes);
   return for_each_stripe(blocks, [&](Rows rows) {
-    const auto part = blocks.intersect({BlockAddress(rows.begin.value * row_blocks_),
-                                        BlockAddress(rows.end.value * row_blocks_)});
-    return read_rows(rows, part, into.subspan((part.begin - first) * kBlockBytes, part.length() * kBlockBytes));
+    const auto part = blocks.intersect(
+        {BlockAddress(rows.begin.value * row_blocks_), BlockAddress(rows.end.value * row_blocks_)});
+    return read_rows(rows, part,
+                     into.subspan((part.begin - first) * kBlockBytes, part.length() * kBlockBytes));
   });
 }
 
@@ -147,10 +154,12 @@ Status ParitySet::write(BlockAddress first, Bytes from) {
   INVARIANT(first.value % row_blocks_ == 0);
   return for_each_stripe(Range<BlockAddress>::of(first, from.size() / kBlockBytes), [&](Rows rows) {
     const Stripe stripe = make_stripe(rows);
-    for (BlockAddress at(rows.begin.value * row_blocks_); at.value < rows.end.value * row_blocks_; at = at + 1) {
+    for (BlockAddress at(rows.begin.value * row_blocks_); at.value < rows.end.value * row_blocks_;
+         at = at + 1) {
       const size_t offset = (at - first) * kBlockBytes;
       std::byte* block = stripe.block(at, row_blocks_);
-      offset < from.size() ? std::memcpy(block, &from[offset], kBlockBytes) : std::memset(block, 0, kBlockBytes);
+      offset < from.size() ? std::memcpy(block, &from[offset], kBlockBytes)
+                           : std::memset(block, 0, kBlockBytes);
     }
     const Roles all = first_roles(stripe.cells.size());
     const Roles data = first_roles(row_blocks_);
@@ -164,7 +173,8 @@ Status ParitySet::write_shared(BlockAddress first, const Slice& from) {
   if (row_blocks_ > 1) return write(first, from.bytes());
   return for_each_stripe(Range<BlockAddress>::of(first, from.size / kBlockBytes), [&](Rows rows) {
     Stripe stripe{rows, geometry_.cells_of(rows.begin.value)};
-    stripe.memory.assign(stripe.cells.size(), from.buffer + ((rows.begin.value - first.value) * kBlockBytes));
+    stripe.memory.assign(stripe.cells.size(),
+                         from.buffer + ((rows.begin.value - first.value) * kBlockBytes));
     return store(stripe, first_roles(stripe.cells.size()));
   });
 }
@@ -203,7 +213,8 @@ Status ParitySet::scrub_rows(Rows rows, Findings& findings) {
   const bool is_consistent = is_enough && agree(stripe, stripe.known);
   if (is_consistent && stripe.known == readable) return {};
   if (rows.length() > 1 && readable.count() >= row_blocks_) {
-    for (auto row = rows.begin; row < rows.end; row = row + 1) TRY(scrub_rows(Rows::of(row, 1), findings));
+    for (auto row = rows.begin; row < rows.end; row = row + 1)
+      TRY(scrub_rows(Rows::of(row, 1), findings));
     return {};
   }
   if (is_enough && !is_consistent) {

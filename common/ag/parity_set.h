@@ -34,7 +34,8 @@ class ParitySet final : public DeviceSet {
 
   Status for_each_stripe(Range<BlockAddress> blocks, absl::FunctionRef<Status(Rows)> step);
   Stripe make_stripe(Rows rows);
-  [[nodiscard]] Roles roles_where(const Stripe& stripe, absl::FunctionRef<bool(size_t member)> test) const;
+  [[nodiscard]] Roles roles_where(const Stripe& stripe,
+                                  absl::FunctionRef<bool(size_t member)> test) const;
   void load(Stripe& stripe, Roles roles);
   Status obtain(Stripe& stripe, Roles wanted);
   Status store(const Stripe& stripe, Roles roles);

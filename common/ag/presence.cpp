@@ -13,7 +13,9 @@ bool is_provably_gone(const Presence& presence, const Host& here,
   if (presence.host.boot != here.boot) {
     return here.machine != 0 && presence.host.machine == here.machine;
   }
-  const auto is_claimed = [&](const BlockDevice* device) { return device->claimed_by(presence.client); };
+  const auto is_claimed = [&](const BlockDevice* device) {
+    return device->claimed_by(presence.client);
+  };
   return shows_claims(presence, devices) && std::ranges::none_of(devices, is_claimed);
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "common/base/host.h"
 #include "common/io/block_device.h"
-#include <vector>
 
 namespace sanfs {
 

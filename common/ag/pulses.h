@@ -3,12 +3,13 @@
 #include <functional>
 #include <memory>
 #include <vector>
+
 #include "common/ag/heartbeat.h"
 
 namespace sanfs {
 
-// The heartbeats of the members of one set. A member has failed when its beat does, or when it stays
-// silent while another beats. If all are silent they are waited for.
+// The heartbeats of the members of one set. A member has failed when its beat does, or when it
+// stays silent while another beats. If all are silent they are waited for.
 class Pulses {
  public:
   // A heartbeat, which keeps its device open.

@@ -105,7 +105,7 @@ Result<OwnerBlock> take_over(World& world, BlockDevice& device, const Label& lab
                     .boot = world.host.boot,
                     .key = reserves ? key_on(device) : 0,
                     .generation = latest.generation,
-.process = world.host.process,
+                    .process = world.host.process,
                     .host = decltype(last.host)(world.host.name),
                     .address = decltype(last.address)(owner.address)};
 }

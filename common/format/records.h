@@ -96,8 +96,8 @@ enum class FileForm : uint8_t {
 inline constexpr size_t kInlineExtents = 8;
 inline constexpr size_t kInlineBytes = 1024;
 
-// Followed by its AGs, its ExtentRecords, and then by the head: up to kInlineBytes that begin a link's
-// target, or that stand in for a file's first block until that is written.
+// Followed by its AGs, its ExtentRecords, and then by the head: up to kInlineBytes that begin a
+// link's target, or that stand in for a file's first block until that is written.
 struct FileRecord {
   StripingRecord striping;
   FileForm form{};

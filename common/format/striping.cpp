@@ -1,4 +1,5 @@
 #include "common/format/striping.h"
+
 #include <functional>
 
 namespace sanfs {
@@ -21,7 +22,8 @@ Striping Striping::for_new_file(InodeNumber file, size_t ag_count) const {
 
 std::vector<AgNumber> Striping::allowed(std::vector<AgNumber> kept) const {
   const auto is_listed = [&](AgNumber ag) { return std::ranges::contains(ags, ag); };
-  if (std::ranges::count_if(kept, is_listed) >= replicas) std::erase_if(kept, std::not_fn(is_listed));
+  if (std::ranges::count_if(kept, is_listed) >= replicas)
+    std::erase_if(kept, std::not_fn(is_listed));
   return kept;
 }
 

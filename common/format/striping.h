@@ -32,7 +32,7 @@ struct Striping {
 
   uint32_t unit_blocks = kDefaultUnitBlocks;
   uint32_t columns = 1;
-  uint32_t first_ag = 0;  
+  uint32_t first_ag = 0;
   uint32_t replicas = 1;
   std::vector<AgNumber> ags;  // Empty for all.
 

@@ -13,15 +13,17 @@ bool is_laid_out(const MasterSuperblock& master) {
   const BlockAddress roots = ag_list + (1 + kMostAgs);
   return master.journal_blocks > kJournalAnchorCopies &&
          master.journal_blocks < master.total_blocks && master.bitmap.get() == bitmap &&
-         journal > bitmap && journal < ag_list &&
- master.total_blocks <= master.most_blocks() && ag_list < roots && master.ag_list.get() == ag_list &&
-         master.tree_roots.get() == roots && master.first_node.get() == roots + kTreeRootSlots &&
+         journal > bitmap && journal < ag_list && master.total_blocks <= master.most_blocks() &&
+         ag_list < roots && master.ag_list.get() == ag_list && master.tree_roots.get() == roots &&
+         master.first_node.get() == roots + kTreeRootSlots &&
          master.first_node.get().value < master.total_blocks;
 }
 
 }  // namespace
 
-uint64_t MasterSuperblock::most_blocks() const { return (journal.get() - bitmap.get()) * BitmapBlock::kBits; }
+uint64_t MasterSuperblock::most_blocks() const {
+  return (journal.get() - bitmap.get()) * BitmapBlock::kBits;
+}
 
 Result<std::optional<Label>> read_label(BlockDevice& device) {
   if (device.block_count() < kDeviceHeaderBlocks) return std::nullopt;

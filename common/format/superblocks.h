@@ -58,7 +58,7 @@ struct BookmarkRecord {
 };
 
 enum class Copies : uint32_t {  // NOLINT(performance-enum-size)
-  kNeverAsked,  // No layout has had replicas.
+  kNeverAsked,                  // No layout has had replicas.
   kComplete,
   kLacking,   // Some block has fewer than its layout asks for.
   kScrubbing  // It had, when the scrub that is under way began.
@@ -152,7 +152,7 @@ struct OwnerBlock {
   Big<uint64_t> claim_scope;
   Big<uint64_t> machine;
   Big<uint64_t> boot;
-  Big<uint64_t> key;  // With which its host is registered, if it has reserved the device.
+  Big<uint64_t> key;         // With which its host is registered, if it has reserved the device.
   Big<uint64_t> generation;  // On a member: that of the metadata mirror, which outlasts owners.
   Big<uint32_t> process;
   Big<uint32_t> unused;

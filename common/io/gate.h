@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/cleanup/cleanup.h>
+
 #include "common/io/sync.h"
 
 namespace sanfs {

@@ -133,7 +133,8 @@ void to_wire(const Striping& striping, wire::Layout* out) {
 }
 
 Striping from_wire(const wire::Layout& layout) {
-  Striping striping{layout.unit_blocks(), layout.columns(), layout.first_ag(), layout.more_replicas() + 1};
+  Striping striping{layout.unit_blocks(), layout.columns(), layout.first_ag(),
+                    layout.more_replicas() + 1};
   for (const uint32_t ag : layout.ags()) striping.ags.push_back(AgNumber{ag});
   return striping;
 }
@@ -176,8 +177,11 @@ void to_wire(const AgDescription& ag, wire::Ag* out) {
 }
 
 AgDescription from_wire(const wire::Ag& ag) {
-  AgDescription description{AgNumber{ag.number()}, {}, static_cast<Joining>(ag.joining()),
-                            ag.is_draining(), ag.is_offline()};
+  AgDescription description{AgNumber{ag.number()},
+                            {},
+                            static_cast<Joining>(ag.joining()),
+                            ag.is_draining(),
+                            ag.is_offline()};
   for (const wire::Member& member : ag.members()) description.members.push_back(from_wire(member));
   return description;
 }

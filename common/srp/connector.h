@@ -27,7 +27,8 @@ using FindPortal = std::function<Result<Portal>(const Address&)>;
 
 // One request, to a target that may be silent.
 template <class Request>
-Result<typename Request::Reply> ask_briefly(Loop& loop, const Portal& portal, const Request& request) {
+Result<typename Request::Reply> ask_briefly(Loop& loop, const Portal& portal,
+                                            const Request& request) {
   constexpr Duration kPatience = 10s;
   const auto target = TRY(call_target(loop, portal.dial));
   Chore deadline(loop, [&] { target->close(); });
@@ -38,11 +39,14 @@ Result<typename Request::Reply> ask_briefly(Loop& loop, const Portal& portal, co
 // Asks over TCP for a ticket, and logs in with that: over RDMA if that works, and else over TCP.
 class VolumeConnector final : public Connector {
  public:
-  VolumeConnector(Loop& loop, Portal portal, VolumeAddress address, const PortId& initiator, uint64_t share_of = 0)
+  VolumeConnector(Loop& loop, Portal portal, VolumeAddress address, const PortId& initiator,
+                  uint64_t share_of = 0)
       : loop_(loop),
         portal_(std::move(portal)),
         address_(std::move(address)),
-        initiator_(initiator), identity_(share_of), takes_share_(share_of != 0) {}
+        initiator_(initiator),
+        identity_(share_of),
+        takes_share_(share_of != 0) {}
 
   Result<std::unique_ptr<Session>> connect() override;
   Result<std::unique_ptr<Session>> connect_directly() override;

@@ -58,7 +58,6 @@ void Initiator::hurry(bool cuts_off) {
   changed_.notify_all();
 }
 
-
 Status Initiator::execute_on(Session& session, const Session::Request& request) {
   for (size_t attempt = 1;; ++attempt) {
     Status status = session.execute(request);

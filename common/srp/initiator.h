@@ -27,8 +27,8 @@ class Route {
   virtual Status flush() = 0;
   [[nodiscard]] virtual bool keeps_writes() const = 0;
 
-  // From now on, calls do not wait for a target that is away. With `cuts_off`, those that it has not
-  // answered fail now.
+  // From now on, calls do not wait for a target that is away. With `cuts_off`, those that it has
+  // not answered fail now.
   virtual void hurry(bool cuts_off) = 0;
 };
 

@@ -16,7 +16,8 @@ Result<Whereabouts> locate(Loop& loop, const FindPortal& find_portal, const Volu
 Status require_unused_name(Loop& loop, const FindPortal& find_portal, const VolumeAddress& address);
 
 // Asks that one alone.
-Result<wire::LocateVolume::Reply> ask_about(Loop& loop, const FindPortal& find_portal, const VolumeAddress& address);
+Result<wire::LocateVolume::Reply> ask_about(Loop& loop, const FindPortal& find_portal,
+                                            const VolumeAddress& address);
 
 // The same volume, on the member of a group that has this address.
 Result<VolumeAddress> on_member(const std::string& member, const std::string& volume);

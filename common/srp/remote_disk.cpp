@@ -55,8 +55,7 @@ class RemoteDisk final : public BlockDevice, Reservations {
 
   Status write_shared(BlockAddress first, const Slice& from) override {
     return transfer(Operation::kWrite16, first, from.bytes(), [&](const Cdb& cdb, Bytes piece) {
-      return route_.write(cdb,
-                              {from.buffer + (piece.data() - from.buffer.data()), piece.size()});
+      return route_.write(cdb, {from.buffer + (piece.data() - from.buffer.data()), piece.size()});
     });
   }
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "common/srp/remote_disk.h"
 #include "common/srp/locate.h"
+#include "common/srp/remote_disk.h"
 #include "common/srp/spread_route.h"
 
 namespace sanfs::srp {
@@ -24,17 +24,22 @@ Result<std::unique_ptr<BlockDevice>> TargetDevices::open(const std::string& path
   if (!claims_file) return fail_system(errno, "cannot open " + portal.key_file);
   uint64_t identity = 0;
   auto route = TRY(find_route(address, identity));
-  return open_remote_disk(loop_, {address.text(), std::move(route), kept_writes_, random_.next<uint64_t>() | 1, std::move(claims_file), identity});
+  return open_remote_disk(loop_, {address.text(), std::move(route), kept_writes_,
+                                  random_.next<uint64_t>() | 1, std::move(claims_file), identity});
 }
 
-Result<std::unique_ptr<Initiator>> TargetDevices::log_in(const VolumeAddress& address, const PortId& port, uint64_t& identity) {
-  auto connector = std::make_unique<VolumeConnector>(loop_, TRY(find_portal_(address.target)), address, port, identity);
+Result<std::unique_ptr<Initiator>> TargetDevices::log_in(const VolumeAddress& address,
+                                                         const PortId& port, uint64_t& identity) {
+  auto connector = std::make_unique<VolumeConnector>(loop_, TRY(find_portal_(address.target)),
+                                                     address, port, identity);
   auto session = TRY(connector->connect());
   identity = connector->identity();
-  return std::make_unique<Initiator>(loop_, address.text(), std::move(connector), std::move(session), kept_writes_);
+  return std::make_unique<Initiator>(loop_, address.text(), std::move(connector),
+                                     std::move(session), kept_writes_);
 }
 
-Result<std::unique_ptr<Route>> TargetDevices::find_route(const VolumeAddress& address, uint64_t& identity) {
+Result<std::unique_ptr<Route>> TargetDevices::find_route(const VolumeAddress& address,
+                                                         uint64_t& identity) {
   const auto port = random_.next<PortId>();
   auto direct = log_in(address, port, identity);
   if (direct || (direct.error().code != ENOENT && direct.error().code != EREMOTE)) return direct;
@@ -42,13 +47,16 @@ Result<std::unique_ptr<Route>> TargetDevices::find_route(const VolumeAddress& ad
   if (!found.reply.has_spread()) return log_in(found.address, port, identity);
 
   identity = found.reply.identity();
-  const auto open = [this, port, name = address.volume, identity](const std::string& member) -> Result<std::unique_ptr<Initiator>> {
+  const auto open = [this, port, name = address.volume,
+                     identity](const std::string& member) -> Result<std::unique_ptr<Initiator>> {
     uint64_t known = identity;
     return log_in(TRY(on_member(member, name)), port, known);
   };
-  const auto ask = [this, name = address.volume, identity](const std::string& member) -> Result<wire::Spread> {
+  const auto ask = [this, name = address.volume,
+                    identity](const std::string& member) -> Result<wire::Spread> {
     const auto reply = TRY(ask_about(loop_, find_portal_, TRY(on_member(member, name))));
-    if (reply.identity() != identity) return fail(ENODEV, "{} has lost its share of {}", member, name);
+    if (reply.identity() != identity)
+      return fail(ENODEV, "{} has lost its share of {}", member, name);
     return reply.spread();
   };
   return SpreadRoute::open(loop_, found.reply.spread(), open, ask);

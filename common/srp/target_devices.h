@@ -12,7 +12,6 @@ namespace sanfs::srp {
 // is looked for among the volumes that they match.
 class TargetDevices final : public DeviceSource {
  public:
-
   TargetDevices(Loop& loop, Random& random, DeviceSource& others, std::vector<std::string> patterns,
                 FindPortal find_portal)
       : loop_(loop),
@@ -32,7 +31,8 @@ class TargetDevices final : public DeviceSource {
   Result<typename Request::Reply> ask(const Address& target, const Request& request) const;
 
   // Sets `identity`, which for a share must be known already.
-  Result<std::unique_ptr<Initiator>> log_in(const VolumeAddress& address, const PortId& port, uint64_t& identity);
+  Result<std::unique_ptr<Initiator>> log_in(const VolumeAddress& address, const PortId& port,
+                                            uint64_t& identity);
   Result<std::unique_ptr<Route>> find_route(const VolumeAddress& address, uint64_t& identity);
 
   Loop& loop_;

@@ -30,7 +30,7 @@ class Clients {
     Instant heard_at;
     std::string problem;            // Of the last attempt to fence or remove it.
     std::set<uint64_t> unanswered;  // Tickets.
-    uint64_t settled = 0;  // The ticket of the last Settle that it has obeyed.
+    uint64_t settled = 0;           // The ticket of the last Settle that it has obeyed.
 
     [[nodiscard]] ClientId id() const { return presence.client; }
   };

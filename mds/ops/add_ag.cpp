@@ -9,7 +9,8 @@ Result<wire::BeginAg::Reply> serve(Call& call, const wire::BeginAg& /*request*/)
   wire::BeginAg::Reply reply;
   to_wire(call.store().filesystem(), reply.mutable_filesystem());
   reply.set_number(raw(*call.peer.new_ag));
-  for (const auto& [number, ag] : call.ags().all()) to_wire(ag->description(), reply.add_existing());
+  for (const auto& [number, ag] : call.ags().all())
+    to_wire(ag->description(), reply.add_existing());
   return reply;
 }
 

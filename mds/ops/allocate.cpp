@@ -50,12 +50,14 @@ class Allocation {
 
   Status skip_mapped(Operation& operation, Inode& file, LayoutRange& rest) {
     const auto extents = TRY(Layout(operation.transaction, file).read(rest, kExtentsPerStep));
-    const LayoutRange seen = rest.intersect({rest.begin, extents.size() < kExtentsPerStep ? rest.end : extents.back().range.end});
+    const LayoutRange seen = rest.intersect(
+        {rest.begin, extents.size() < kExtentsPerStep ? rest.end : extents.back().range.end});
     if (request_.only_moves()) holes_.erase(seen);
     const std::vector<AgNumber> kept = call_.ags().kept();
     for (const Extent& extent : extents) {
       holes_.erase(extent.range);
-      if (request_.only_moves() && extent.unwritten && !std::ranges::contains(kept, extent.location.ag))
+      if (request_.only_moves() && extent.unwritten &&
+          !std::ranges::contains(kept, extent.location.ag))
         holes_.assign(extent.range.intersect(seen));
     }
     rest.begin = seen.end;
@@ -77,10 +79,13 @@ class Allocation {
       if (reachable.contains(ag)) allowed.insert(ag);
     }
     if (allowed.empty()) return fail(ENOSPC);
-    const AgNumber preferred = *std::next(allowed.begin(), file.striping.turn_of(hole.begin) % allowed.size());
+    const AgNumber preferred =
+        *std::next(allowed.begin(), file.striping.turn_of(hole.begin) % allowed.size());
     Allocator allocator(operation.transaction, call_.ags());
-    const AgExtent space = TRY(allocator.allocate({{{preferred, {}}, hole.length()}, hole.length()}, allowed));
-    const Extent extent{LayoutRange::of(hole.begin, std::min(space.length, hole.length())), space.start, true};
+    const AgExtent space =
+        TRY(allocator.allocate({{{preferred, {}}, hole.length()}, hole.length()}, allowed));
+    const Extent extent{LayoutRange::of(hole.begin, std::min(space.length, hole.length())),
+                        space.start, true};
     TRY(Layout(operation.transaction, file).map(extent, allocator));
     TRY(operation.note_writer(file.number()));
     operation.report(file);

@@ -23,7 +23,8 @@ Status clear_replaced(Operation& operation, Inode& file, const wire::Commit::Fil
     replaced.assign(file.striping.in_replica(extent.range, 0));
     copied_blocks += extent.range.length();
   }
-  for (const auto& piece : replaced.find()) TRY(Layout(operation.transaction, file).clear_all_copies(piece.range, allocator));
+  for (const auto& piece : replaced.find())
+    TRY(Layout(operation.transaction, file).clear_all_copies(piece.range, allocator));
   if (copied_blocks < replaced.total_length() * file.striping.replicas)
     TRY(operation.transaction.edit_master())->copies = Copies::kLacking;
   return {};

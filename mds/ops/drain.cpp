@@ -13,7 +13,8 @@ Status require_no_grants(Call& call, AgNumber ag) {
     if (extent.start.ag == ag) holder = client;
   }));
   if (!holder) return {};
-  return fail(EBUSY, "client {} still holds space on AG {}; see `sanfs clients`", raw(*holder), raw(ag));
+  return fail(EBUSY, "client {} still holds space on AG {}; see `sanfs clients`", raw(*holder),
+              raw(ag));
 }
 
 // The counts of one that is offline are not kept up, so its files are looked for.
@@ -38,7 +39,8 @@ Result<bool> holds_files(Call& call, const ServedAg& ag) {
 Result<wire::SetDraining::Reply> serve(Call& call, const wire::SetDraining& request) {
   ServedAg& ag = *TRY(call.ags().find(AgNumber{request.ag()}));
   if (request.is_draining() && call.ags().kept() == std::vector{ag.number()})
-    return fail(ENOSPC, "no other AG could take the files of AG {}; add one with addag", request.ag());
+    return fail(ENOSPC, "no other AG could take the files of AG {}; add one with addag",
+                request.ag());
   TRY(ag.set_draining(request.is_draining()));
   return wire::SetDraining::Reply();
 }

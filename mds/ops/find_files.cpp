@@ -31,7 +31,8 @@ Result<size_t> describe_file(Transaction& transaction, const AgTable& ags, Inode
   for (const LayoutRange range : safe) at_risk.erase(range);
   out.set_inode(raw(file.number()));
   out.set_lost_blocks(at_risk.total_length());
-  if (!at_risk.empty() && request.wants_paths()) out.set_path(DirectoryTree(transaction).path_of(file.number()));
+  if (!at_risk.empty() && request.wants_paths())
+    out.set_path(DirectoryTree(transaction).path_of(file.number()));
   return count;
 }
 
@@ -43,7 +44,8 @@ Result<wire::FindFiles::Reply> serve(Call& call, const wire::FindFiles& request)
   DirectoryTree tree(transaction);
   wire::FindFiles::Reply reply;
   size_t extents = 0;
-  for (const InodeNumber number : TRY(tree.numbers_from(InodeNumber{request.from()}, kInodesPerPage))) {
+  for (const InodeNumber number :
+       TRY(tree.numbers_from(InodeNumber{request.from()}, kInodesPerPage))) {
     reply.set_next(raw(number) + 1);
     Inode inode = TRY(tree.load(number));
     wire::FindFiles::File file;

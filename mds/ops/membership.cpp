@@ -127,7 +127,8 @@ Result<wire::Attach::Reply> serve(Call& call, const wire::Attach& request) {
   }
   for (const uint64_t id : request.gone()) call.services.evictor.mark_gone(ClientId{id});
   if (!request.gone().empty()) call.services.evictor.sweep();
-  TRY(call.services.clients.attach(call.client, reaches, {request.claim_scopes().begin(), request.claim_scopes().end()}));
+  TRY(call.services.clients.attach(call.client, reaches,
+                                   {request.claim_scopes().begin(), request.claim_scopes().end()}));
   return wire::Attach::Reply();
 }
 

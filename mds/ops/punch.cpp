@@ -10,8 +10,9 @@ Result<wire::Punch::Reply> serve(Call& call, const wire::Punch& request) {
     TRY(operation.require_room_to_commit());
     Allocator allocator(operation.transaction, call.ags());
     size_t budget = Unfinished::kStepBudget;
-    done = TRY(
-        Layout(operation.transaction, file).free(from_wire(request.range()), allocator, budget, std::max(request.granule_blocks(), 1U)));
+    done = TRY(Layout(operation.transaction, file)
+                   .free(from_wire(request.range()), allocator, budget,
+                         std::max(request.granule_blocks(), 1U)));
     operation.report(file);
     return operation.tree.save(file);
   };

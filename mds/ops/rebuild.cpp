@@ -9,16 +9,20 @@ namespace {
 MetadataDevice::Areas metadata_in_use(const MasterSuperblock& master) {
   using Area = Range<BlockAddress>;
   const uint64_t started = master.started_bitmap_blocks;
-  const BlockAddress end = std::min(master.first_node.get() + (started * BitmapBlock::kBits), BlockAddress(master.total_blocks));
-  return {Area::of(kSuperblockAddress, 1), Area::of(kSuperblockCopyAddress, 1),
-          Area::of(master.bitmap, started), {master.journal, end}};
+  const BlockAddress end = std::min(master.first_node.get() + (started * BitmapBlock::kBits),
+                                    BlockAddress(master.total_blocks));
+  return {Area::of(kSuperblockAddress, 1),
+          Area::of(kSuperblockCopyAddress, 1),
+          Area::of(master.bitmap, started),
+          {master.journal, end}};
 }
 
 }  // namespace
 
 Result<wire::MarkStale::Reply> serve(Call& call, const wire::MarkStale& request) {
   const Error why{EIO, fmt::format("client {} says: {}", raw(call.client), request.reason())};
-  TRY(TRY(call.ags().find(AgNumber{request.ag()}))->mark_stale(request.member(), request.epoch(), why));
+  TRY(TRY(call.ags().find(AgNumber{request.ag()}))
+          ->mark_stale(request.member(), request.epoch(), why));
   return wire::MarkStale::Reply();
 }
 
@@ -38,7 +42,8 @@ Result<wire::BeginRebuild::Reply> serve(Call& call, const wire::BeginRebuild& re
     // The transaction keeps the device from being used further meanwhile.
     Transaction transaction = TRY(call.store().begin());
     const MasterSuperblock master = TRY(transaction.master());
-    TRY(call.services.filesystem.device().begin_rebuild(request.member(), replacement, metadata_in_use(master), master.total_blocks));
+    TRY(call.services.filesystem.device().begin_rebuild(
+        request.member(), replacement, metadata_in_use(master), master.total_blocks));
     return reply;
   }
   reply.set_epoch(TRY(TRY(call.ags().find(number))->begin_rebuild(request.member(), replacement)));
@@ -49,7 +54,8 @@ Result<wire::BeginRebuild::Reply> serve(Call& call, const wire::BeginRebuild& re
 
 Result<wire::NoteRebuilt::Reply> serve(Call& call, const wire::NoteRebuilt& request) {
   const auto until = request.has_until() ? std::optional(from_wire(request.until())) : std::nullopt;
-  TRY(TRY(call.ags().find(AgNumber{request.ag()}))->note_rebuilt(request.member(), request.epoch(), until));
+  TRY(TRY(call.ags().find(AgNumber{request.ag()}))
+          ->note_rebuilt(request.member(), request.epoch(), until));
   return wire::NoteRebuilt::Reply();
 }
 

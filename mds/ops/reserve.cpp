@@ -11,8 +11,10 @@ Status reserve(Operation& operation, const wire::Reserve& request, wire::Reserve
   TRY(operation.require_room());
   std::set<AgNumber> allowed = call.services.clients.reachable_by(call.client);
   if (!request.ags().empty())
-    std::erase_if(allowed, [&](AgNumber ag) { return !std::ranges::contains(request.ags(), raw(ag)); });
-  const Allocator::Wish wish{from_wire(request.wanted()), request.needed_blocks(), request.least_blocks()};
+    std::erase_if(allowed,
+                  [&](AgNumber ag) { return !std::ranges::contains(request.ags(), raw(ag)); });
+  const Allocator::Wish wish{from_wire(request.wanted()), request.needed_blocks(),
+                             request.least_blocks()};
   const AgExtent extent = TRY(Allocator(operation.transaction, call.ags()).allocate(wish, allowed));
   to_wire(extent, reply.mutable_granted());
   return Grants(operation.transaction).add(call.client, extent);

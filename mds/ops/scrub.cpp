@@ -22,7 +22,8 @@ Result<wire::NoteScrubbed::Reply> serve(Call& call, const wire::NoteScrubbed& re
     MasterSuperblock& master = *TRY(transaction.edit_master());
     master.scrubbed = from_wire(request.until());
     if (request.lacks_copies()) master.copies = Copies::kLacking;
-    if (!request.has_until() && master.copies == Copies::kScrubbing) master.copies = Copies::kComplete;
+    if (!request.has_until() && master.copies == Copies::kScrubbing)
+      master.copies = Copies::kComplete;
     return {};
   }));
   TRY(call.store().sync());

@@ -7,7 +7,8 @@ namespace {
 // Everyone forgets a file's layout, and no one is left with the right to create in a directory.
 constexpr Limit kRestriping{Lease::kNamed, kWritingAll};
 
-Result<Striping> changed_striping(Striping striping, const wire::SetLayout& request, const AgTable& ags) {
+Result<Striping> changed_striping(Striping striping, const wire::SetLayout& request,
+                                  const AgTable& ags) {
   if (request.has_columns()) striping.columns = request.columns();
   if (request.has_unit_blocks()) striping.unit_blocks = request.unit_blocks();
   if (request.has_replicas()) striping.replicas = request.replicas();
@@ -15,7 +16,8 @@ Result<Striping> changed_striping(Striping striping, const wire::SetLayout& requ
     const std::set<uint32_t> listed(request.ags().begin(), request.ags().end());
     striping.ags.clear();
     for (const uint32_t ag : listed) {
-      if (TRY(ags.find(AgNumber{ag}))->description().is_draining) return fail(EINVAL, "AG {} is being drained", ag);
+      if (TRY(ags.find(AgNumber{ag}))->description().is_draining)
+        return fail(EINVAL, "AG {} is being drained", ag);
       striping.ags.push_back(AgNumber{ag});
     }
   }
@@ -28,7 +30,8 @@ Result<Striping> changed_striping(Striping striping, const wire::SetLayout& requ
   return striping;
 }
 
-Status set_layout(Operation& operation, const wire::SetLayout& request, wire::SetLayout::Reply& reply) {
+Status set_layout(Operation& operation, const wire::SetLayout& request,
+                  wire::SetLayout::Reply& reply) {
   AgTable& ags = operation.call.ags();
   Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kRestriping));
   if (!inode.attributes.is_file() && !inode.attributes.is_directory())
@@ -36,12 +39,15 @@ Status set_layout(Operation& operation, const wire::SetLayout& request, wire::Se
   TRY(operation.require_room());
   const Striping old = inode.striping;
   Striping& striping = inode.striping = TRY(changed_striping(old, request, ags));
-  if (striping.columns == 0 && inode.attributes.is_file()) striping = striping.for_new_file(inode.number(), ags.online().size());
+  if (striping.columns == 0 && inode.attributes.is_file())
+    striping = striping.for_new_file(inode.number(), ags.online().size());
 
   if (!TRY(Layout(operation.transaction, inode).read(LayoutRange::all(), 1)).empty()) {
-    if (striping.columns != old.columns || striping.unit_blocks != old.unit_blocks || striping.replicas < old.replicas) {
-      return fail(ENOTEMPTY, "a file that has blocks keeps its stripes and cannot lose replicas; "
-                             "set the layout of a directory, and copy the file into that");
+    if (striping.columns != old.columns || striping.unit_blocks != old.unit_blocks ||
+        striping.replicas < old.replicas) {
+      return fail(ENOTEMPTY,
+                  "a file that has blocks keeps its stripes and cannot lose replicas; "
+                  "set the layout of a directory, and copy the file into that");
     }
     reply.set_lacks_copies(striping.replicas > old.replicas);
   }

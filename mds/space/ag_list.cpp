@@ -1,6 +1,7 @@
 #include "mds/space/ag_list.h"
 
 #include <set>
+
 #include "common/ag/geometry.h"
 
 namespace sanfs::mds {
@@ -20,7 +21,7 @@ AgDescription description_of(const AgEntry& entry) {
     const std::string_view path = paths.substr(0, paths.find('\0'));
     paths.remove_prefix(std::min(path.size() + 1, paths.size()));
     ag.members.push_back({member.device, member.blocks, member.beat, std::string(path), false,
- std::min(member.state.get(), MemberState::kStale), member.epoch});
+                          std::min(member.state.get(), MemberState::kStale), member.epoch});
   }
   return ag;
 }
@@ -36,7 +37,8 @@ Result<std::vector<AgEntry>> AgList::entries() {
     const AgEntry& ag = found.emplace_back(TRY(entry(AgNumber{slot})));
     const AgDescription description = description_of(ag);
     if (ag.number != AgNumber{slot} || !check_joining(ag.joining, ag.member_count) ||
- ag.total_blocks != Geometry(description).data_blocks() || ag.free_blocks > ag.total_blocks) {
+        ag.total_blocks != Geometry(description).data_blocks() ||
+        ag.free_blocks > ag.total_blocks) {
       return contradiction(fmt::format("the entry of AG {} does not add up", slot));
     }
     for (const MemberDescription& member : description.members) {
@@ -55,7 +57,8 @@ Result<std::vector<AgEntry>> AgList::entries() {
 
 Status AgList::add(const AgDescription& ag) {
   AgListHeader& list = *TRY(transaction_.edit<AgListHeader>(header_location()));
-  if (raw(ag.number) >= kMostAgs || list.used_slots.test(raw(ag.number)) || !check_joining(ag.joining, ag.members.size())) {
+  if (raw(ag.number) >= kMostAgs || list.used_slots.test(raw(ag.number)) ||
+      !check_joining(ag.joining, ag.members.size())) {
     return fail(EINVAL, "AG {} cannot be added", raw(ag.number));
   }
   AgEntry& entry = *transaction_.create<AgEntry>(entry_location(ag.number));

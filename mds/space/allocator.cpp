@@ -56,7 +56,8 @@ Result<AgExtent> Allocator::take_from(AgNumber ag, const Wish& wish, uint64_t en
 }
 
 AgExtent Allocator::owned_by(AgExtent extent) const {
-  return ags_.all().contains(extent.start.ag) ? geometry_of(extent.start.ag).owned_by(extent) : extent;
+  return ags_.all().contains(extent.start.ag) ? geometry_of(extent.start.ag).owned_by(extent)
+                                              : extent;
 }
 
 Status Allocator::release(AgExtent extent) {

@@ -15,8 +15,8 @@ class Allocator {
     uint64_t least_blocks = 1;
   };
 
-  // Whole rows on one of the `allowed` AGs. Best is what is wanted itself, then as much elsewhere on
-  // its AG, then on another. If no AG has such a run it is shorter, and the caller asks again.
+  // Whole rows on one of the `allowed` AGs. Best is what is wanted itself, then as much elsewhere
+  // on its AG, then on another. If no AG has such a run it is shorter, and the caller asks again.
   Result<AgExtent> allocate(Wish wish, const std::set<AgNumber>& allowed);
   // Frees the rows that it owns.
   Status release(AgExtent extent);
@@ -24,7 +24,9 @@ class Allocator {
 
  private:
   Result<AgExtent> take_from(AgNumber ag, const Wish& wish, uint64_t enough_blocks);
-  [[nodiscard]] const Geometry& geometry_of(AgNumber ag) const { return ags_.all().at(ag)->geometry(); }
+  [[nodiscard]] const Geometry& geometry_of(AgNumber ag) const {
+    return ags_.all().at(ag)->geometry();
+  }
   Status change_trees(AgNumber ag, absl::FunctionRef<Status()> change);
   Status update_count(AgNumber ag);
 

@@ -32,7 +32,7 @@ Tree<ByLengthKey> FreeSpace::by_length() {
 
 Status FreeSpace::format(size_t node_bytes) {
   AgState& state = *transaction_.create<AgState>({ag_, kAgSuperblockAddress});
-  state = {           .free_list = kFreeListAddress,
+  state = {.free_list = kFreeListAddress,
            .by_start_root = kByStartRootAddress,
            .by_length_root = kByLengthRootAddress,
            .node_count = kRootCount};

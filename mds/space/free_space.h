@@ -1,6 +1,6 @@
 // The free extents of one AG, in two trees that always hold the same set: by start, to merge
-// neighbours and continue files, and by length, to find the best fit. Here a block is a row, however many blocks
-// of data that has.
+// neighbours and continue files, and by length, to find the best fit. Here a block is a row,
+// however many blocks of data that has.
 #pragma once
 
 #include "mds/space/free_list.h"

@@ -6,8 +6,9 @@ namespace sanfs::mds {
 
 namespace {
 
-Result<MemberDescription> label_member(BlockDevice& device, const UniqueId& filesystem, const AgDescription& ag,
-                                       size_t index, uint64_t blocks, Random& random) {
+Result<MemberDescription> label_member(BlockDevice& device, const UniqueId& filesystem,
+                                       const AgDescription& ag, size_t index, uint64_t blocks,
+                                       Random& random) {
   const MemberSuperblock superblock{.device = random.next<UniqueId>(),
                                     .device_blocks = blocks,
                                     .member_index = index,
@@ -20,10 +21,12 @@ Result<MemberDescription> label_member(BlockDevice& device, const UniqueId& file
 }  // namespace
 
 Result<AgDescription> label_members(std::span<BlockDevice* const> devices,
-                                    const UniqueId& filesystem, AgNumber number, Random& random, Joining joining) {
+                                    const UniqueId& filesystem, AgNumber number, Random& random,
+                                    Joining joining) {
   AgDescription ag{number, std::vector<MemberDescription>(devices.size()), joining};
   for (size_t index = 0; index < devices.size(); ++index) {
-    ag.members[index] = TRY(label_member(*devices[index], filesystem, ag, index, devices[index]->block_count(), random));
+    ag.members[index] = TRY(label_member(*devices[index], filesystem, ag, index,
+                                         devices[index]->block_count(), random));
   }
   return ag;
 }

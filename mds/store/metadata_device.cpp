@@ -1,6 +1,5 @@
 #include "mds/store/metadata_device.h"
 
-
 #include <cstring>
 
 #include "common/ag/device_finder.h"
@@ -295,7 +294,8 @@ Result<std::pair<uint64_t, uint64_t>> MetadataDevice::copy_next() {
     std::vector<Block> blocks(std::min(kCopyBlocks, rest.length()));
     TRY(writes_.shut([&]() -> Status {
       TRY(read(rest.begin, std::as_writable_bytes(std::span(blocks))));
-      return write_mirrored(std::array{MemberBlock{half, rest.begin}}, std::as_bytes(std::span(blocks)));
+      return write_mirrored(std::array{MemberBlock{half, rest.begin}},
+                            std::as_bytes(std::span(blocks)));
     }));
     uncopied_.erase(Range<BlockAddress>::of(rest.begin, blocks.size()));
   }
@@ -343,7 +343,8 @@ Status MetadataDevice::write(BlockAddress first, Bytes from) {
   return writes_.pass([&] {
     const std::array cells = both_halves(first);
     // One that has no mirror is spared the fibers.
-    return write_mirrored(std::span(cells).first(members()[1].state == MemberState::kStale ? 1 : 2), from);
+    return write_mirrored(std::span(cells).first(members()[1].state == MemberState::kStale ? 1 : 2),
+                          from);
   });
 }
 

@@ -38,10 +38,12 @@ Result<std::unique_ptr<Store>> Store::open(Loop& loop, BlockDevice& device, cons
       new Store(loop, device, label.filesystem, geometry, access, cache_pages));
   TRY(store->journal_.recover([&](Bytes records) { return store->replay(records); }));
   // A crash may have come between its growth and the next checkpoint.
-  if (const PagePointer page = store->cache_.find(label.at(kSuperblockAddress)); page && is_sealed(page->bytes)) {
+  if (const PagePointer page = store->cache_.find(label.at(kSuperblockAddress));
+      page && is_sealed(page->bytes)) {
     MasterSuperblock grown = geometry;
     grown.total_blocks = body_of<MasterSuperblock>(page->bytes).total_blocks;
-    if (grown.total_blocks <= std::min(device.block_count(), grown.most_blocks())) store->geometry_ = grown;
+    if (grown.total_blocks <= std::min(device.block_count(), grown.most_blocks()))
+      store->geometry_ = grown;
   }
   return store;
 }

@@ -33,7 +33,8 @@ class Store {
 
   [[nodiscard]] const UniqueId& filesystem() const { return filesystem_; }
 
-  // The superblock as it was found. Its addresses and keys never change, but its size and counts do.
+  // The superblock as it was found. Its addresses and keys never change, but its size and counts
+  // do.
   [[nodiscard]] const MasterSuperblock& geometry() const { return geometry_; }
   [[nodiscard]] const Journal& journal() const { return journal_; }
   [[nodiscard]] const PageCache& cache() const { return cache_; }

@@ -24,7 +24,9 @@ class Transaction {
   Status wait_for_checkpoint() { return store_->try_checkpoint(); }
 
   // Then it is about to go offline.
-  [[nodiscard]] bool is_unreadable(AgNumber ag) const { return store_->unreadable_ags_.contains(ag); }
+  [[nodiscard]] bool is_unreadable(AgNumber ag) const {
+    return store_->unreadable_ags_.contains(ag);
+  }
 
   Result<PagePointer> fetch(Location location, Magic magic, Validator validate = nullptr);
 

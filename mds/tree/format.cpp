@@ -25,7 +25,8 @@ MasterSuperblock lay_out(uint64_t total_blocks, const FormatOptions& options, Ra
   const auto region = [&](uint64_t blocks) { return std::exchange(next, next + blocks); };
   master.journal_blocks =
       std::clamp(total_blocks / kJournalShare, kSmallestJournalBlocks, kLargestJournalBlocks);
-  const uint64_t most_blocks = std::max(total_blocks, std::min(total_blocks * kGrowthFactor, kMostGrowthBlocks));
+  const uint64_t most_blocks =
+      std::max(total_blocks, std::min(total_blocks * kGrowthFactor, kMostGrowthBlocks));
   master.bitmap = region(divide_up(most_blocks, BitmapBlock::kBits));
   master.journal = region(master.journal_blocks);
   master.ag_list = region(1 + kMostAgs);
@@ -56,25 +57,33 @@ Status format_half(Loop& loop, BlockDevice& device, const FormatOptions& options
   TRY(Journal(loop, device, label.filesystem, master).format());
   TRY(write_mirror(device, label, mirror));
   TRY(write_superblocks(device, label.filesystem, label.ag, master));
-  const auto store = TRY(Store::open(loop, device, label, Access::kWrite, Store::kDefaultCachePages));
-  TRY(transact(*store, [&](Transaction& transaction) { return plant_trees(transaction, options, now); }));
+  const auto store =
+      TRY(Store::open(loop, device, label, Access::kWrite, Store::kDefaultCachePages));
+  TRY(transact(*store,
+               [&](Transaction& transaction) { return plant_trees(transaction, options, now); }));
   return store->checkpoint();
 }
 
 }  // namespace
 
 // The same steps leave the same bytes on each half.
-Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options, BlockDevice* mirror) {
+Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options,
+                              BlockDevice* mirror) {
   using Path = decltype(MirrorBlock::peer_path);
-  const uint64_t blocks = std::min(device.block_count(), (mirror != nullptr ? *mirror : device).block_count());
+  const uint64_t blocks =
+      std::min(device.block_count(), (mirror != nullptr ? *mirror : device).block_count());
   const MasterSuperblock master = lay_out(blocks, options, world.random);
   const Timestamp now = world.loop.wall_time();
   MirrorBlock first{.device = world.random.next<UniqueId>(), .peer_is_stale = 1};
   if (mirror != nullptr) {
     if (std::max(device.name().size(), mirror->name().size()) > MirrorBlock::kLongestPath)
-      return fail(ENAMETOOLONG, "the path of each half of a mirror may take {} bytes", MirrorBlock::kLongestPath);
-    first = {.device = first.device, .peer = world.random.next<UniqueId>(), .peer_path = Path(mirror->name())};
-    const MirrorBlock second{.device = first.peer, .peer = first.device, .peer_path = Path(device.name())};
+      return fail(ENAMETOOLONG, "the path of each half of a mirror may take {} bytes",
+                  MirrorBlock::kLongestPath);
+    first = {.device = first.device,
+             .peer = world.random.next<UniqueId>(),
+             .peer_path = Path(mirror->name())};
+    const MirrorBlock second{
+        .device = first.peer, .peer = first.device, .peer_path = Path(device.name())};
     TRY(format_half(world.loop, *mirror, options, master, second, now));
   }
   return format_half(world.loop, device, options, master, first, now);

@@ -19,6 +19,6 @@ struct FormatOptions {
 // Makes `device` the metadata device of an empty filesystem with no AGs. It writes the journal and
 // a few dozen other blocks, whatever the device's size.
 Status format_metadata_device(World& world, BlockDevice& device, const FormatOptions& options,
- BlockDevice* mirror = nullptr);
+                              BlockDevice* mirror = nullptr);
 
 }  // namespace sanfs::mds

@@ -58,7 +58,8 @@ Attributes from_record(uint32_t mode, const AttributesRecord& record) {
 Status decode_directory(const Cursor& cursor, Inode& inode) {
   Bytes rest = cursor.value();
   const auto* record = consume<DirectoryRecord>(rest);
-  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping) || !rest.empty())
+  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping) ||
+      !rest.empty())
     return cursor.bad_record();
   inode.entry_count = record->entry_count;
   return {};
@@ -67,7 +68,8 @@ Status decode_directory(const Cursor& cursor, Inode& inode) {
 Status decode_file(const Cursor& cursor, Inode& inode) {
   Bytes rest = cursor.value();
   const auto* record = consume<FileRecord>(rest);
-  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping)) return cursor.bad_record();
+  if (record == nullptr || !decode_striping(record->striping, rest, inode.striping))
+    return cursor.bad_record();
   inode.form = record->form;
   const bool known = inode.form == FileForm::kExtents || inode.form == FileForm::kSpilledExtents;
   if (!known || !inode.striping.valid()) return cursor.bad_record();

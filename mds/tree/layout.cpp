@@ -78,7 +78,8 @@ void Layout::set_head(std::string bytes) {
 }
 
 Status Layout::insert(Extent extent) {
-  if (inode_.striping.offset_of(extent.range.begin) == FileOffset() && !extent.unwritten) set_head({});
+  if (inode_.striping.offset_of(extent.range.begin) == FileOffset() && !extent.unwritten)
+    set_head({});
   const LayoutRange around{LayoutBlock(std::max<uint64_t>(extent.range.begin.value, 1) - 1),
                            extent.range.end + 1};
   for (const Extent& neighbour : TRY(read(around, 2))) {
@@ -94,13 +95,15 @@ Status Layout::insert(Extent extent) {
   return put(extent);
 }
 
-Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget, uint64_t granule_blocks) {
+Result<bool> Layout::free(ByteRange bytes, Allocator& allocator, size_t& budget,
+                          uint64_t granule_blocks) {
   if (std::string head = inode_.head; bytes.begin.value < head.size()) {
     std::fill_n(&head[bytes.begin.value], std::min(bytes.length(), head.size() - bytes.begin.value),
                 '\0');
     set_head(std::move(head));
   }
-  for (const LayoutRange part : inode_.striping.parts(bytes_of(blocks_within(bytes).narrowed(granule_blocks)))) {
+  for (const LayoutRange part :
+       inode_.striping.parts(bytes_of(blocks_within(bytes).narrowed(granule_blocks)))) {
     if (inode_.attributes.blocks == 0) break;
     budget -= TRY(release(part, budget, allocator));
     if (budget == 0) return false;
@@ -131,7 +134,8 @@ Result<size_t> Layout::release(LayoutRange range, size_t limit, Allocator& alloc
   const AgExtent behind{last.location + last.range.length(), 1};
   if (last.range.end == range.end && allocator.owned_by(behind).length == 0) {
     for (const Extent& next : TRY(read(LayoutRange::of(range.end, 1), 1))) {
-      if (continues(last, next)) return fail(EINVAL, "{} is in the middle of a row", describe(behind.start));
+      if (continues(last, next))
+        return fail(EINVAL, "{} is in the middle of a row", describe(behind.start));
     }
   }
   return extents.size();

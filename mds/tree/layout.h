@@ -31,7 +31,8 @@ class Layout {
 
   // Frees the granules that lie wholly within `bytes`, counting each extent against `budget`, and
   // zeroes that part of the head. True when none is left.
-  Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget, uint64_t granule_blocks = 1);
+  Result<bool> free(ByteRange bytes, Allocator& allocator, size_t& budget,
+                    uint64_t granule_blocks = 1);
 
  private:
   // These return what they took out.

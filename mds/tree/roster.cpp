@@ -1,4 +1,5 @@
 #include "mds/tree/roster.h"
+
 #include <ranges>
 
 namespace sanfs::mds {
@@ -53,11 +54,11 @@ Status Roster::put(const Membership& member) {
     TRY(items(MetadataTree::kReaches).put({client, raw(ag)}, std::as_bytes(std::span(packed))));
   }
   ClientRecord record{.machine = host.machine,
-                            .boot = host.boot,
-                            .process = host.process,
-                            .lease_ms = member.lease / 1ms,
-                            .is_evicted = static_cast<uint8_t>(member.is_evicted),
-                            .host = decltype(record.host)(host.name)};
+                      .boot = host.boot,
+                      .process = host.process,
+                      .lease_ms = member.lease / 1ms,
+                      .is_evicted = static_cast<uint8_t>(member.is_evicted),
+                      .host = decltype(record.host)(host.name)};
   std::ranges::copy(claim_scopes | std::views::take(kMostClaimScopes), record.claim_scopes.begin());
   return clients().put({client}, packed_bytes(record));
 }

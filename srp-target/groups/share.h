@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+
 #include "common/srp/placement.h"
 #include "srp-target/tiers/tier_stack.h"
 #include "srp-target/volumes/pool.h"

@@ -1,6 +1,7 @@
 #include "srp-target/tiers/heat.h"
 
 #include <algorithm>
+
 #include "common/base/hash.h"
 
 namespace sanfs::target {
@@ -13,12 +14,14 @@ constexpr uint64_t kStreakSlackBlocks = 4 * kMiB / kBlockBytes;
 
 }  // namespace
 
-Heat::Heat(Loop& loop, size_t bytes) : loop_(loop), counters_(round_up(bytes + 1, kLineBytes)), faded_at_(loop.now()) {}
+Heat::Heat(Loop& loop, size_t bytes)
+    : loop_(loop), counters_(round_up(bytes + 1, kLineBytes)), faded_at_(loop.now()) {}
 
 std::array<size_t, 3> Heat::counters_of(VolumeBlock block) const {
   const uint64_t hash = scramble(block.value);
   const size_t line = (hash >> 18) % (counters_.size() / kLineBytes) * kLineBytes;
-  return {line + (hash % kLineBytes), line + ((hash >> 6) % kLineBytes), line + ((hash >> 12) % kLineBytes)};
+  return {line + (hash % kLineBytes), line + ((hash >> 6) % kLineBytes),
+          line + ((hash >> 12) % kLineBytes)};
 }
 
 uint8_t Heat::of(VolumeBlock block) const {
@@ -28,7 +31,8 @@ uint8_t Heat::of(VolumeBlock block) const {
 
 uint8_t Heat::raise(VolumeBlock block) {
   const uint8_t heat = std::min(of(block) + 1, UINT8_MAX);
-  for (const size_t counter : counters_of(block)) counters_[counter] = std::max(counters_[counter], heat);
+  for (const size_t counter : counters_of(block))
+    counters_[counter] = std::max(counters_[counter], heat);
   ++raises_;
   return heat;
 }
@@ -48,7 +52,9 @@ uint64_t Streaks::note(VolumeRange range) {
   });
   if (streak == streaks_.end()) {
     // A long one outlasts the single reads that come between its own.
-    streak = std::ranges::min_element(streaks_, {}, [](const Streak& it) { return it.noted_at + std::min<uint64_t>(it.blocks, 4096); });
+    streak = std::ranges::min_element(streaks_, {}, [](const Streak& it) {
+      return it.noted_at + std::min<uint64_t>(it.blocks, 4096);
+    });
     *streak = {range.begin};
   }
   // Reading the same place again and again gets no further.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "common/io/loop.h"
 #include "srp-target/volumes/space.h"
 

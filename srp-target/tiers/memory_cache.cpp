@@ -21,7 +21,8 @@ MemoryCache::Entry* MemoryCache::find(VolumeBlock block) {
 MemoryCache::Entry& MemoryCache::put(VolumeBlock block, Bytes bytes) {
   if (Entry* entry = find(block)) return *entry;
   if (entries_.size() < capacity_) {
-    entries_.push_front({.bytes = std::make_unique_for_overwrite<std::array<std::byte, kBlockBytes>>()});
+    entries_.push_front(
+        {.bytes = std::make_unique_for_overwrite<std::array<std::byte, kBlockBytes>>()});
   } else {
     index_.erase(entries_.back().block.value);
     entries_.splice(entries_.begin(), entries_, std::prev(entries_.end()));

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+
 #include "common/base/flat_hash.h"
 #include "srp-target/volumes/space.h"
 

@@ -1,6 +1,7 @@
 #include "srp-target/tiers/read_cache.h"
 
 #include <algorithm>
+
 #include "common/base/hash.h"
 
 namespace sanfs::target {
@@ -14,13 +15,16 @@ constexpr uint64_t kSetMemoryBytes = 2688;
 // An entry is the block's number plus one, or zero. This bit is set until its data is there.
 constexpr uint64_t kClaimed = uint64_t{1} << 63;
 uint64_t entry_for(VolumeBlock block) { return block.value + 1; }
-bool is_within(uint64_t entry, VolumeRange range) { return entry - entry_for(range.begin) < range.length(); }
+bool is_within(uint64_t entry, VolumeRange range) {
+  return entry - entry_for(range.begin) < range.length();
+}
 
 using StoredSet = std::array<Big<uint64_t>, ReadCache::kSetSlots>;
 
 }  // namespace
 
-ReadCache::ReadCache(Records& records, std::string prefix, Range<BlockAddress> area, uint64_t memory_bytes)
+ReadCache::ReadCache(Records& records, std::string prefix, Range<BlockAddress> area,
+                     uint64_t memory_bytes)
     : records_(records),
       prefix_(std::move(prefix)),
       first_slot_(area.begin),
@@ -33,9 +37,12 @@ uint64_t ReadCache::index_of(VolumeBlock block) const {
   return (group + (scramble(group / set_count_) >> 1)) % set_count_;
 }
 
-BlockAddress ReadCache::place_of(const Set& set, size_t slot) const { return first_slot_ + ((set.index * kSetSlots) + slot); }
+BlockAddress ReadCache::place_of(const Set& set, size_t slot) const {
+  return first_slot_ + ((set.index * kSetSlots) + slot);
+}
 
-void ReadCache::for_each_group(VolumeRange range, absl::FunctionRef<void(VolumeRange)> visit) const {
+void ReadCache::for_each_group(VolumeRange range,
+                               absl::FunctionRef<void(VolumeRange)> visit) const {
   while (!range.empty()) {
     const VolumeRange part = VolumeRange::of(range.begin, 1).widened(kGroupBlocks).intersect(range);
     visit(part);
@@ -57,7 +64,8 @@ Result<ReadCache::Pins> ReadCache::pin(std::span<const VolumeRange> ranges) {
   return pins;
 }
 
-// One at a time, or a set could be changed, stored and let go of while an older version is on its way.
+// One at a time, or a set could be changed, stored and let go of while an older version is on its
+// way.
 Status ReadCache::load(std::vector<uint64_t> indexes, Pins& pins) {
   const std::scoped_lock lock(loading_);
   std::ranges::sort(indexes);
@@ -65,7 +73,8 @@ Status ReadCache::load(std::vector<uint64_t> indexes, Pins& pins) {
   std::vector<std::string> keys;
   std::erase_if(indexes, [&](uint64_t index) {
     const auto found = sets_.find(index);
-    found == sets_.end() ? keys.push_back(prefix_ + key_part(index)) : pins.push_back(found->second);
+    found == sets_.end() ? keys.push_back(prefix_ + key_part(index))
+                         : pins.push_back(found->second);
     return found != sets_.end();
   });
   if (keys.empty()) return {};
@@ -74,13 +83,15 @@ Status ReadCache::load(std::vector<uint64_t> indexes, Pins& pins) {
     make_room();
     Set& set = *pins.emplace_back(sets_[indexes[at]] = std::make_shared<Set>(indexes[at]));
     by_age_.push_back(set.index);
-    if (values[at].size() == sizeof(StoredSet)) std::ranges::copy(view_as<StoredSet>(text_bytes(values[at])), set.slots.begin());
+    if (values[at].size() == sizeof(StoredSet))
+      std::ranges::copy(view_as<StoredSet>(text_bytes(values[at])), set.slots.begin());
   }
   return {};
 }
 
 void ReadCache::make_room() {
-  for (size_t turns = 2 * by_age_.size(); sets_.size() >= most_sets_ && turns > 0 && !by_age_.empty(); --turns) {
+  for (size_t turns = 2 * by_age_.size();
+       sets_.size() >= most_sets_ && turns > 0 && !by_age_.empty(); --turns) {
     const auto oldest = sets_.find(by_age_.front());
     by_age_.pop_front();
     if (std::exchange(oldest->second->was_used, false) || oldest->second.use_count() > 1) {
@@ -98,7 +109,8 @@ void ReadCache::find(VolumeRange range, std::vector<Hit>& hits) {
       if (!is_within(set.slots[slot], group)) continue;
       const VolumeBlock block(set.slots[slot] - 1);
       Hit* last = hits.empty() ? nullptr : &hits.back();
-      if (last != nullptr && last->set == &set && last->range.end == block && last->place + last->range.length() == place_of(set, slot)) {
+      if (last != nullptr && last->set == &set && last->range.end == block &&
+          last->place + last->range.length() == place_of(set, slot)) {
         last->range.end = block + 1;
       } else {
         hits.push_back({VolumeRange::of(block, 1), place_of(set, slot), &set, set.generation});
@@ -152,7 +164,8 @@ bool ReadCache::fill(VolumeBlock block, BlockAddress place) {
 ReadCache::Pins ReadCache::take_changes(Records::Changes& changes) {
   for (const auto& set : changed_) {
     StoredSet stored;
-    std::ranges::transform(set->slots, stored.begin(), [](uint64_t entry) { return (entry & kClaimed) != 0 ? 0 : entry; });
+    std::ranges::transform(set->slots, stored.begin(),
+                           [](uint64_t entry) { return (entry & kClaimed) != 0 ? 0 : entry; });
     changes[prefix_ + key_part(set->index)] = as_text(packed_bytes(stored));
     set->is_changed = false;
   }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+
 #include <deque>
 #include <memory>
+
 #include "common/base/flat_hash.h"
 #include "common/io/sync.h"
 #include "srp-target/tiers/heat.h"

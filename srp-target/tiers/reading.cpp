@@ -1,6 +1,7 @@
 // How Tiers read, and what that brings into the caches.
 
 #include <absl/cleanup/cleanup.h>
+
 #include "srp-target/tiers/tiers.h"
 
 namespace sanfs::target {
@@ -20,7 +21,9 @@ Status Tiers::read(VolumeBlock first, MutableBytes into) {
   const VolumeRange range = range_of(first, into);
   const uint64_t streak = streaks_.note(range) - 1;
   const bool heats = streak <= read_cache_.capacity() / kFlashScanShare;
-  const auto bytes_at = [&](VolumeBlock block) { return part_of(into, first, VolumeRange::of(block, 1)); };
+  const auto bytes_at = [&](VolumeBlock block) {
+    return part_of(into, first, VolumeRange::of(block, 1));
+  };
   heat_.fade_if_due();
 
   Blocks unread;
@@ -46,15 +49,18 @@ Status Tiers::read(VolumeBlock first, MutableBytes into) {
 
   for (const auto& [part, present] : below) {
     for (VolumeBlock block = part.begin; block < part.end; block = block + 1) {
-      const bool is_on_flash = from_read_cache.overlaps(VolumeRange::of(block, 1)) || offer(block, bytes_at(block));
-      if (streak <= memory_.capacity() / kMemoryScanShare) memory_.put(block, bytes_at(block)).was_offered = is_on_flash;
+      const bool is_on_flash =
+          from_read_cache.overlaps(VolumeRange::of(block, 1)) || offer(block, bytes_at(block));
+      if (streak <= memory_.capacity() / kMemoryScanShare)
+        memory_.put(block, bytes_at(block)).was_offered = is_on_flash;
     }
   }
   return {};
 }
 
 // Leaves in `unread` the blocks whose slots were used again while they were being read.
-Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into, Blocks& from_read_cache) {
+Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
+                         Blocks& from_read_cache) {
   const VolumeRange span = unread.span();
   const bool has_flash = flash_health().has_value();
   const ReadCache::Pins pins = has_flash ? TRY(read_cache_.pin({&span, 1})) : ReadCache::Pins();
@@ -67,7 +73,8 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into, B
   for (const ReadCache::Hit& hit : hits) {
     unread.erase(hit.range);
     reads.emplace_back([&] {
-      const bool is_good = on_flash(flash_.read(hit.place, part_of(into, first, hit.range))) && !hit.is_doubtful();
+      const bool is_good =
+          on_flash(flash_.read(hit.place, part_of(into, first, hit.range))) && !hit.is_doubtful();
       (is_good ? from_read_cache : unread).assign(hit.range);
       if (is_good) counts_.read_cache_hits += hit.range.length();
       return Status();
@@ -78,7 +85,8 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into, B
     for (const auto& [range, place] : write_cache_.dirty().find(part)) {
       reads.emplace_back([&, range, place]() -> Status {
         TRY(on_flash(write_cache_.read(place, part_of(into, first, range))));
-        write_cache_.is_doubtful(place) ? unread.assign(range) : void(counts_.write_cache_hits += range.length());
+        write_cache_.is_doubtful(place) ? unread.assign(range)
+                                        : void(counts_.write_cache_hits += range.length());
         return {};
       });
     }
@@ -89,7 +97,8 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into, B
 }
 
 // What lies between the parts costs less than a seek.
-Status Tiers::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first, MutableBytes into) {
+Status Tiers::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first,
+                        MutableBytes into) {
   for (const VolumeRange part : parts) counts_.disk_reads += part.length();
   if (parts.size() == 1 || slow_.lost_blocks() > 0) {
     for (const VolumeRange part : parts) TRY(slow_.read(part.begin, part_of(into, first, part)));
@@ -99,13 +108,15 @@ Status Tiers::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first
   const Buffer buffer = Buffer::allocate(all.length() * kBlockBytes);
   const MutableBytes bytes = buffer.first(all.length() * kBlockBytes);
   TRY(slow_.read(all.begin, bytes));
-  for (const VolumeRange part : parts) std::ranges::copy(part_of(bytes, all.begin, part), part_of(into, first, part).begin());
+  for (const VolumeRange part : parts)
+    std::ranges::copy(part_of(bytes, all.begin, part), part_of(into, first, part).begin());
   return {};
 }
 
 // False unless it is hot, and there is room for it to wait.
 bool Tiers::offer(VolumeBlock block, Bytes bytes) {
-  if (heat_.of(block) < kHotEnough || offers_.size() >= most_offers_ || !flash_health()) return false;
+  if (heat_.of(block) < kHotEnough || offers_.size() >= most_offers_ || !flash_health())
+    return false;
   const Buffer copy = offers_[block] = Buffer::allocate(kBlockBytes);
   std::ranges::copy(bytes, copy.data());
   promoter_.schedule(2 * offers_.size() < most_offers_ ? kPromotionDelay : 0ms);

@@ -31,8 +31,7 @@ Status Disk::open(World& world, const UniqueId& pool) {
     while (device_->claimed_by(kOwnerClaim) && world.loop.now() < deadline) world.loop.sleep(10ms);
     // A last owner that is silent had this target's state, which is now ours.
     const Owner owner{.address = std::string(Owner::kTarget), .is_alone = true};
-    heartbeat_ =
-        TRY(Heartbeat::start(world, *device_, {pool, kPoolDisk}, owner));
+    heartbeat_ = TRY(Heartbeat::start(world, *device_, {pool, kPoolDisk}, owner));
     heartbeat_->on_beat([this](const Status& beat) {
       if (beat) return;
       log::error("{} has failed: {}", record_.path(), beat.error().text());

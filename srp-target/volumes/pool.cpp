@@ -93,13 +93,15 @@ Status Pool::add_disk(const stored::Pool::Disk& record) {
 
 Status Pool::close() { return for_each_at_once(world_.loop, disks_, std::mem_fn(&Disk::close)); }
 
-Result<std::shared_ptr<Volume>> Pool::create(stored::Volume record, std::span<const VolumeRange> ranges) {
+Result<std::shared_ptr<Volume>> Pool::create(stored::Volume record,
+                                             std::span<const VolumeRange> ranges) {
   const std::string name = record.name();
   TRY(check_plain_name(name, kLongestName));
   if (volumes_.contains(name)) return fail(EEXIST, "the target has a volume '{}' already", name);
   if (volumes_.size() >= kMostVolumes)
     return fail(ENOSPC, "a target has at most {} volumes", kMostVolumes);
-  if (std::ranges::any_of(ranges, &VolumeRange::empty)) return fail(EINVAL, "a volume needs at least {}", format_size(kBlockBytes));
+  if (std::ranges::any_of(ranges, &VolumeRange::empty))
+    return fail(EINVAL, "a volume needs at least {}", format_size(kBlockBytes));
   const auto identity_of = [](const auto& entry) { return entry.second->record().identity(); };
   if (record.identity() == 0) record.set_identity(world_.random.next<uint64_t>() | 1);
   if (std::ranges::contains(volumes_, record.identity(), identity_of)) return fail(EEXIST);
@@ -120,11 +122,13 @@ Status Pool::grow(Volume& volume, uint64_t blocks) {
     return fail(EINVAL, "{} has {}, and a volume cannot shrink", volume.record().name(),
                 format_size(volume.block_count() * kBlockBytes));
   }
-  return extend(volume, std::array{VolumeRange{VolumeBlock(volume.block_count()), VolumeBlock(blocks)}}, {});
+  return extend(
+      volume, std::array{VolumeRange{VolumeBlock(volume.block_count()), VolumeBlock(blocks)}}, {});
 }
 
 // From the emptiest disk, so that volumes spread over the disks and each lies on few.
-Status Pool::extend(Volume& volume, std::span<const VolumeRange> ranges, const Records::Changes& along_with) {
+Status Pool::extend(Volume& volume, std::span<const VolumeRange> ranges,
+                    const Records::Changes& along_with) {
   std::vector<uint32_t> order;
   for (uint32_t index = 0; index < disks_.size(); ++index) {
     if (disks_[index].health()) order.push_back(index);
@@ -155,14 +159,16 @@ Status Pool::extend(Volume& volume, std::span<const VolumeRange> ranges, const R
   return {};
 }
 
-Status Pool::shrink(Volume& volume, stored::Volume record, VolumeRange range, absl::FunctionRef<void()> settle) {
+Status Pool::shrink(Volume& volume, stored::Volume record, VolumeRange range,
+                    absl::FunctionRef<void()> settle) {
   stored::Volume freed;
   record.clear_extents();
   for (const auto& extent : volume.record().extents()) {
     const auto whole = VolumeRange::of(VolumeBlock(extent.at()), extent.blocks());
     const auto add_part = [&](stored::Volume& to, VolumeRange within) {
       const VolumeRange part = whole.intersect(within);
-      add_extent(to, extent.disk(), BlockAddress(extent.first()) + (part.begin - whole.begin), part);
+      add_extent(to, extent.disk(), BlockAddress(extent.first()) + (part.begin - whole.begin),
+                 part);
     };
     add_part(record, {{}, range.begin});
     add_part(freed, range);
@@ -171,7 +177,8 @@ Status Pool::shrink(Volume& volume, stored::Volume record, VolumeRange range, ab
   TRY(volume.become(std::move(record)));
   settle();
   for (const auto& extent : freed.extents()) {
-    std::ignore = disks_[extent.disk()].zero(BlockAddress(extent.first()), extent.blocks());  // Only to shrink an image file.
+    std::ignore = disks_[extent.disk()].zero(BlockAddress(extent.first()),
+                                             extent.blocks());  // Only to shrink an image file.
     disks_[extent.disk()].free.assign(blocks_of(extent));
   }
   return {};

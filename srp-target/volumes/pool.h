@@ -26,9 +26,11 @@ class Pool {
   Status set_group(std::string group);
 
   // Gives `record` a number, space for `ranges`, and an identity unless it has one.
-  Result<std::shared_ptr<Volume>> create(stored::Volume record, std::span<const VolumeRange> ranges);
+  Result<std::shared_ptr<Volume>> create(stored::Volume record,
+                                         std::span<const VolumeRange> ranges);
   // Stores `record` without the extents in `range`, whose space is free once `settle` has returned.
-  Status shrink(Volume& volume, stored::Volume record, VolumeRange range, absl::FunctionRef<void()> settle);
+  Status shrink(Volume& volume, stored::Volume record, VolumeRange range,
+                absl::FunctionRef<void()> settle);
   Status grow(Volume& volume, uint64_t blocks);
   // No I/O to it may be under way.
   Status remove(Volume& volume);
@@ -38,7 +40,8 @@ class Pool {
   Pool(World& world, Records& records) : world_(world), records_(records) {}
   Status load();
   Status load_volume(const std::string& bytes);
-  Status extend(Volume& volume, std::span<const VolumeRange> ranges, const Records::Changes& along_with);
+  Status extend(Volume& volume, std::span<const VolumeRange> ranges,
+                const Records::Changes& along_with);
 
   World& world_;
   Records& records_;

@@ -2,11 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "common/base/bytes.h"
 #include "common/base/result.h"
-#include <span>
-#include <vector>
 
 namespace sanfs::target {
 

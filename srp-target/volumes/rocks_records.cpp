@@ -11,7 +11,8 @@ namespace {
 
 class RocksRecords final : public Records {
  public:
-  RocksRecords(Blocker blocker, std::string folder) : folder_(std::move(folder)), blocker_(std::move(blocker)) {}
+  RocksRecords(Blocker blocker, std::string folder)
+      : folder_(std::move(folder)), blocker_(std::move(blocker)) {}
 
   Status open(rocksdb::Env& files) {
     rocksdb::Options options;
@@ -44,7 +45,8 @@ class RocksRecords final : public Records {
   Result<std::vector<std::string>> get(std::span<const std::string> keys) override {
     std::vector<std::string> values;
     TRY(run("read", [&] {
-      for (const rocksdb::Status& status : database_->MultiGet({}, {keys.begin(), keys.end()}, &values)) {
+      for (const rocksdb::Status& status :
+           database_->MultiGet({}, {keys.begin(), keys.end()}, &values)) {
         if (!status.ok() && !status.IsNotFound()) return status;
       }
       return rocksdb::Status::OK();
@@ -80,7 +82,8 @@ class RocksRecords final : public Records {
 
 }  // namespace
 
-Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files, const std::string& folder) {
+Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files,
+                                                    const std::string& folder) {
   auto records = std::make_unique<RocksRecords>(std::move(blocker), folder);
   TRY(records->open(files));
   return records;

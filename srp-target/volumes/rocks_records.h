@@ -14,6 +14,7 @@ using Blocker = std::move_only_function<void(absl::FunctionRef<void()>)>;
 
 // Records in a RocksDB database, which is made if `folder` has none.
 Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder);
-Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files, const std::string& folder);
+Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files,
+                                                    const std::string& folder);
 
 }  // namespace sanfs::target

@@ -15,7 +15,9 @@ Span part_of(Span bytes, VolumeBlock first, VolumeRange part) {
   return bytes.subspan((part.begin - first) * kBlockBytes, part.length() * kBlockBytes);
 }
 
-inline VolumeRange range_of(VolumeBlock first, Bytes bytes) { return VolumeRange::of(first, bytes.size() / kBlockBytes); }
+inline VolumeRange range_of(VolumeBlock first, Bytes bytes) {
+  return VolumeRange::of(first, bytes.size() / kBlockBytes);
+}
 
 // The blocks of a volume, at one of its layers. They keep a BlockDevice's promises.
 class Space {

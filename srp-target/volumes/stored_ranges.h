@@ -9,13 +9,15 @@ namespace sanfs::target {
 // A set of a volume's blocks, with a record for each run. One change is made at a time.
 class StoredRanges {
  public:
-  StoredRanges(Records& records, std::string prefix) : records_(records), prefix_(std::move(prefix)) {}
+  StoredRanges(Records& records, std::string prefix)
+      : records_(records), prefix_(std::move(prefix)) {}
 
   Status load();
   [[nodiscard]] const RangeMap<VolumeBlock>& get() const { return ranges_; }
 
   // It shows once it is durable.
-  Status change(std::span<const VolumeRange> ranges, bool are_present, Records::Changes along_with = {});
+  Status change(std::span<const VolumeRange> ranges, bool are_present,
+                Records::Changes along_with = {});
 
  private:
   Records& records_;

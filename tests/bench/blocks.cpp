@@ -31,9 +31,11 @@ Result<int> exercise(const std::string& path, Loop& loop, World& world) {
     buffer = Buffer::allocate(bytes);
     world.random.fill(buffer.first(bytes));
     while (loop.now() < began + (1s * FLAGS_seconds) && count < FLAGS_requests) {
-      const BlockAddress at((FLAGS_in_order ? count : random()) % places * (all / places) * FLAGS_blocks);
+      const BlockAddress at((FLAGS_in_order ? count : random()) % places * (all / places) *
+                            FLAGS_blocks);
       ++count;
-      TRY(FLAGS_write ? device->write(at, buffer.first(bytes)) : device->read(at, buffer.first(bytes)));
+      TRY(FLAGS_write ? device->write(at, buffer.first(bytes))
+                      : device->read(at, buffer.first(bytes)));
     }
     return {};
   }));

@@ -68,7 +68,8 @@ TEST(Membership, ACopyOfADeviceIsNeverTakenForIt) {
     must(cluster.add_client().store("file", "before"));
     cluster.stop();
     cluster.disks.emplace("a-copy", cluster.disks.at("ag0-0"));
-    EXPECT_THAT(must(cluster.open())->ags().all().begin()->second->problem(), HasSubstr("are copies"));
+    EXPECT_THAT(must(cluster.open())->ags().all().begin()->second->problem(),
+                HasSubstr("are copies"));
     cluster.stop();
 
     auto copy = cluster.disks.extract("a-copy");

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+
 #include "tests/simulation/jobs.h"
 
 namespace sanfs::test {
@@ -57,10 +58,13 @@ class Attrition {
     // A server numbers the halves afresh.
     const auto members = cluster_.describe(ag_).members;
     member_ = std::ranges::find(members, path_, &MemberDescription::path) - members.begin();
-    EXPECT_TRUE(cluster_.eventually([&] { return !cluster_.describe(ag_).members[member_].is_in_use(); }));
+    EXPECT_TRUE(
+        cluster_.eventually([&] { return !cluster_.describe(ag_).members[member_].is_in_use(); }));
     const bool comes_back = cluster_.random.one_in(2);
     cluster_.disks.at(path_).broken = !comes_back;
-    must(cluster_.rebuild(comes_back ? place_of(ag_, member_) : cluster_.spare_for(ag_, member_, fmt::format("spare{}", ++spares_))));
+    must(cluster_.rebuild(
+        comes_back ? place_of(ag_, member_)
+                   : cluster_.spare_for(ag_, member_, fmt::format("spare{}", ++spares_))));
   }
 
  private:

@@ -30,8 +30,10 @@ TEST(ForeignTarget, ReturnsWhatOurInitiatorWrote) {
     auto connector = std::make_unique<LinuxTarget>(fabric, host);
     auto session = must(connector->connect());
     const auto disk = must(srp::open_remote_disk(
-        *loop, {"linux", std::make_unique<srp::Initiator>(*loop, "linux", std::move(connector),
-                                                          std::move(session), memory), memory}));
+        *loop, {"linux",
+                std::make_unique<srp::Initiator>(*loop, "linux", std::move(connector),
+                                                 std::move(session), memory),
+                memory}));
     ASSERT_EQ(disk->block_count() * kBlockBytes, 8 * kMiB);
     SeededRandom random(1);
     TaskGroup users(*loop);

@@ -2,13 +2,16 @@
 
 #include <absl/functional/function_ref.h>
 #include <gmock/gmock.h>
+
+#include <ranges>
+
 #include "common/io/buffer.h"
 #include "tests/support/testing.h"
-#include <ranges>
 
 namespace sanfs::test {
 
-// Writes numbered versions to blocks, and knows which each may hold. One call uses a block at a time.
+// Writes numbered versions to blocks, and knows which each may hold. One call uses a block at a
+// time.
 class BlockModel {
  public:
   using Read = absl::FunctionRef<Status(uint64_t first, MutableBytes)>;
@@ -38,10 +41,12 @@ class BlockModel {
   }
 
   Status flush(absl::FunctionRef<Status()> flush) {
-    const auto before = blocks_ | std::views::transform(&State::current) | std::ranges::to<std::vector>();
+    const auto before =
+        blocks_ | std::views::transform(&State::current) | std::ranges::to<std::vector>();
     TRY(flush());
     for (const auto& [block, flushed] : std::views::zip(blocks_, before))
-      std::erase_if(block.possible, [&](uint64_t version) { return version < flushed.value_or(0); });
+      std::erase_if(block.possible,
+                    [&](uint64_t version) { return version < flushed.value_or(0); });
     return {};
   }
 
@@ -59,20 +64,24 @@ class BlockModel {
   };
 
   static std::span<uint64_t> words_of(const Buffer& buffer, uint64_t index) {
-    return {reinterpret_cast<uint64_t*>(buffer.data() + (index * kBlockBytes)), kBlockBytes / sizeof(uint64_t)};
+    return {reinterpret_cast<uint64_t*>(buffer.data() + (index * kBlockBytes)),
+            kBlockBytes / sizeof(uint64_t)};
   }
 
   void check_block(uint64_t number, std::span<const uint64_t> words) {
     State& block = blocks_[number];
     const auto version_in = [&](uint64_t word) { return word == 0 ? 0 : word - (number << 32); };
     const uint64_t version = version_in(words.front());
-    const bool is_whole = std::memcmp(words.data(), words.data() + 1, words.size_bytes() - sizeof(uint64_t)) == 0;
+    const bool is_whole =
+        std::memcmp(words.data(), words.data() + 1, words.size_bytes() - sizeof(uint64_t)) == 0;
     if (block.current) {
-      EXPECT_TRUE(is_whole && version == *block.current) << "block " << number << " has " << version << ", not " << *block.current;
+      EXPECT_TRUE(is_whole && version == *block.current)
+          << "block " << number << " has " << version << ", not " << *block.current;
       return;
     }
     for (size_t sector = 0; sector < words.size(); sector += 64)
-      EXPECT_THAT(block.possible, testing::Contains(version_in(words[sector]))) << "block " << number;
+      EXPECT_THAT(block.possible, testing::Contains(version_in(words[sector])))
+          << "block " << number;
     if (is_whole) block.current = version;
   }
 

@@ -122,10 +122,13 @@ Cluster::Cluster(Loop& simulated, const Shape& shape) : Site(simulated, shape.se
   must(mds::format_metadata_device(
       mkmds.world, *must(mkmds.port.open("meta", Access::kWrite)),
       {.filesystem = random.next<UniqueId>(), .name_hash_bits = shape.name_hash_bits},
- mkmds.port.open("mirror", Access::kWrite).value_or(nullptr).get()));
-  if (shape.on_target) target.emplace(*this).add_disk((1 + std::max<size_t>(2, shape.members)) * shape.ags * shape.member_bytes);
+      mkmds.port.open("mirror", Access::kWrite).value_or(nullptr).get()));
+  if (shape.on_target)
+    target.emplace(*this).add_disk((1 + std::max<size_t>(2, shape.members)) * shape.ags *
+                                   shape.member_bytes);
   must(open());
-  for (size_t ag = 0; ag < shape.ags; ++ag) add_ag(shape.members > 0 ? shape.members : 1 + (ag % 2), shape.joining);
+  for (size_t ag = 0; ag < shape.ags; ++ag)
+    add_ag(shape.members > 0 ? shape.members : 1 + (ag % 2), shape.joining);
   stop();
   if (shape.has_tiers) target->attach_tiers("ag0-0", 16 * kMiB);
   if (shape.replicas > 1) {
@@ -156,8 +159,7 @@ void Cluster::add_ag(size_t members, Joining joining) {
   std::vector<std::unique_ptr<BlockDevice>> opened;
   std::vector<BlockDevice*> devices;
   for (size_t member = 0; member < members; ++member) {
-    std::string path =
-        fmt::format("{}ag{}-{}", target ? "srp://target/" : "", raw(number), member);
+    std::string path = fmt::format("{}ag{}-{}", target ? "srp://target/" : "", raw(number), member);
     while (disks.contains(path)) path += "+";  // The number has been used before.
     must(servers_[0]->process.devices.create(path, shape_.member_bytes));
     opened.push_back(must(servers_[0]->process.devices.open(path, Access::kWrite)));

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "ag-tools/check/check.h"
+#include "ag-tools/move/move.h"
 #include "client/core/open_file.h"
 #include "common/format/records.h"
 #include "common/protocol/caller.h"
 #include "mds/server.h"
 #include "mds/tree/filesystem.h"
 #include "tests/support/simulated_target.h"
-#include "ag-tools/move/move.h"
 
 namespace sanfs::test {
 
@@ -73,7 +73,7 @@ class Cluster : public Site {
     bool on_target = false;        // The AGs.
     const Disks* disks = nullptr;  // To start from, in place of a format.
     Joining joining = Joining::kLinear;
-    size_t members = 0;  // Of each AG. Otherwise one and two by turns.
+    size_t members = 0;       // Of each AG. Otherwise one and two by turns.
     bool has_mirror = false;  // The disk "mirror".
     uint32_t replicas = 1;
     bool has_tiers = false;  // On the first volume of the target.
@@ -88,7 +88,8 @@ class Cluster : public Site {
   // Makes a blank device, and returns the request that has it take that member's place.
   wire::BeginRebuild spare_for(AgNumber ag, size_t member, const std::string& path);
   // As `sanfs ag replace` does, through a client of its own.
-  Result<tools::Outcome> rebuild(const wire::BeginRebuild& request, const tools::Supervision& supervision = {});
+  Result<tools::Outcome> rebuild(const wire::BeginRebuild& request,
+                                 const tools::Supervision& supervision = {});
   Result<tools::Outcome> drain(AgNumber ag, const tools::Supervision& supervision = {});
   Result<tools::Outcome> scrub();
   AgDescription describe(AgNumber ag);

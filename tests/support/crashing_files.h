@@ -1,9 +1,11 @@
 #pragma once
 
+#include <rocksdb/env.h>
+
 #include <filesystem>
 #include <map>
 #include <mutex>
-#include <rocksdb/env.h>
+
 #include "tests/support/testing.h"
 
 namespace sanfs::test {
@@ -20,7 +22,8 @@ class CrashingFiles final : public rocksdb::EnvWrapper {
   CrashingFiles& operator=(const CrashingFiles&) = delete;
   ~CrashingFiles() override { std::filesystem::remove_all(folder); }
 
-  rocksdb::Status NewWritableFile(const std::string& path, std::unique_ptr<rocksdb::WritableFile>* file,
+  rocksdb::Status NewWritableFile(const std::string& path,
+                                  std::unique_ptr<rocksdb::WritableFile>* file,
                                   const rocksdb::EnvOptions& options) override {
     rocksdb::EnvOptions plain = options;
     plain.allow_fallocate = false;
@@ -34,7 +37,9 @@ class CrashingFiles final : public rocksdb::EnvWrapper {
     for (const auto& [path, synced] : std::exchange(synced_, {})) {
       std::error_code gone;
       const uint64_t size = std::filesystem::file_size(path, gone);
-      if (!gone) std::filesystem::resize_file(path, random.one_in(3) ? size : synced + random.below(size - synced + 1));
+      if (!gone)
+        std::filesystem::resize_file(
+            path, random.one_in(3) ? size : synced + random.below(size - synced + 1));
     }
     is_off = false;
   }
@@ -48,12 +53,20 @@ class CrashingFiles final : public rocksdb::EnvWrapper {
   class File final : public rocksdb::WritableFileWrapper {
    public:
     File(CrashingFiles& files, std::string path, std::unique_ptr<rocksdb::WritableFile> file)
-        : WritableFileWrapper(file.get()), files_(files), path_(std::move(path)), file_(std::move(file)) {
+        : WritableFileWrapper(file.get()),
+          files_(files),
+          path_(std::move(path)),
+          file_(std::move(file)) {
       note_synced();
     }
 
-    rocksdb::Status Append(const rocksdb::Slice& data) override { return files_.is_off ? powerless() : file_->Append(data); }
-    rocksdb::Status Append(const rocksdb::Slice& data, const rocksdb::DataVerificationInfo& /*info*/) override { return Append(data); }
+    rocksdb::Status Append(const rocksdb::Slice& data) override {
+      return files_.is_off ? powerless() : file_->Append(data);
+    }
+    rocksdb::Status Append(const rocksdb::Slice& data,
+                           const rocksdb::DataVerificationInfo& /*info*/) override {
+      return Append(data);
+    }
 
     rocksdb::Status Sync() override {
       if (path_.ends_with(".log") && files_.before_sync) files_.before_sync();

@@ -37,7 +37,8 @@ srp::Portal Process::portal_to(Site& site, const Address& target) const {
     if (fate->is_dead()) return fail(ENODEV);  // So that it waits no longer.
     return site.network.dial(Target::kTcpAddress + offset, fate);
   };
-  const auto dial_rdma = [this, &site, offset](const Address& /*address*/) -> Result<std::unique_ptr<Link>> {
+  const auto dial_rdma = [this, &site,
+                          offset](const Address& /*address*/) -> Result<std::unique_ptr<Link>> {
     return link_over(site.loop, TRY(site.network.dial(Target::kRdmaAddress + offset, rdma_fate)));
   };
   return {dial, dial_rdma, fmt::format("/proc/self/fd/{}", key_file.get())};
@@ -47,9 +48,8 @@ Process::Process(Site& site, uint64_t host)
     : fate(site.network.new_fate()),
       rdma_fate(site.network.new_fate()),
       port(site.loop, site.random, site.disks, *fate, host),
-      devices(
-          site.loop, site.random, port, {},
-          [this, &site](const Address& target) { return portal_to(site, target); }),
+      devices(site.loop, site.random, port, {},
+              [this, &site](const Address& target) { return portal_to(site, target); }),
       world{site.loop, devices, site.random, {fmt::format("host{}", host), host + 1, host + 1}} {}
 
 }  // namespace sanfs::test

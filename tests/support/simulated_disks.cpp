@@ -32,7 +32,9 @@ void Disk::flush(uint64_t up_to_count) {
 
 void Disk::cut_power(SeededRandom& random) {
   for (const auto& [block, versions] : std::exchange(unflushed_, {})) {
-    ByteVector& bytes = durable_.try_emplace(block, kBlockBytes, starts_as_zeros ? std::byte{} : kGarbage).first->second;
+    ByteVector& bytes =
+        durable_.try_emplace(block, kBlockBytes, starts_as_zeros ? std::byte{} : kGarbage)
+            .first->second;
     for (const Version& version : versions) {
       const bool torn = random.one_in(3);
       const bool kept = random.one_in(2);

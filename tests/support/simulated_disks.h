@@ -35,7 +35,7 @@ class Disk {
   std::set<uint64_t> keys;
   std::function<void()> before_flush;
   std::function<void()> before_write;  // Past the header.
-  Instant away_until;  // Calls wait, as for a target that is out of reach.
+  Instant away_until;                  // Calls wait, as for a target that is out of reach.
   bool broken = false;
   bool starts_as_zeros = false;  // Then it can also zero what has never been written.
   uint64_t writes_past_header = 0;

@@ -52,14 +52,17 @@ struct Target::Run final : target::Records {
   Result<std::vector<std::string>> get(std::span<const std::string> keys) override {
     TRY(pause());
     std::vector<std::string> values;
-    for (const std::string& key : keys) values.push_back(stored.contains(key) ? stored.at(key) : "");
+    for (const std::string& key : keys)
+      values.push_back(stored.contains(key) ? stored.at(key) : "");
     TRY(pause());
     return values;
   }
 
   Status apply(const Changes& changes, const std::string& erased_prefix) override {
     TRY(pause());
-    if (!erased_prefix.empty()) std::erase_if(stored, [&](const auto& entry) { return entry.first.starts_with(erased_prefix); });
+    if (!erased_prefix.empty())
+      std::erase_if(stored,
+                    [&](const auto& entry) { return entry.first.starts_with(erased_prefix); });
     for (const auto& [key, value] : changes) {
       stored.erase(key);
       if (value) stored.emplace(key, *value);
@@ -80,7 +83,8 @@ void Target::start(const target::Control::Options& options) {
   Run& run = *(run_ = std::make_shared<Run>(*this));
   run.server = must(target::Server::open(run.process.world, run, options));
   run.streams = site_.network.listen(kTcpAddress + offset_of(address()), run.process.fate);
-  run.links = listen_for_links(site_.loop, site_.network.listen(kRdmaAddress + offset_of(address()), run.process.fate));
+  run.links = listen_for_links(
+      site_.loop, site_.network.listen(kRdmaAddress + offset_of(address()), run.process.fate));
   run.running.spawn([&] { std::ignore = run.server->run(*run.streams, run.links.get()); });
 }
 
@@ -100,13 +104,17 @@ void Target::cut_power() {
 
 Fate& Target::fate() const { return *run_->process.fate; }
 
-Address Target::address() const { return {number_ == 0 ? "target" : fmt::format("target-{}", number_), srp::kDefaultTargetPort}; }
+Address Target::address() const {
+  return {number_ == 0 ? "target" : fmt::format("target-{}", number_), srp::kDefaultTargetPort};
+}
 
 size_t Target::offset_of(const Address& target) {
   return target.host.starts_with("target-") ? 2 * (target.host.back() - '0') : 0;
 }
 
-std::string Target::disk_prefix() const { return number_ == 0 ? "pool" : fmt::format("{}-pool", number_); }
+std::string Target::disk_prefix() const {
+  return number_ == 0 ? "pool" : fmt::format("{}-pool", number_);
+}
 
 wire::AddDisk Target::make_disk(const std::string& path, uint64_t bytes) {
   wire::AddDisk request;
@@ -116,13 +124,15 @@ wire::AddDisk Target::make_disk(const std::string& path, uint64_t bytes) {
   must(tool.port.create(path, bytes));
   const auto device = must(tool.port.open(path, Access::kWrite));
   const UniqueId pool = id_from_wire(must(ask(wire::ListVolumes())).pool());
-  const auto labelled = must(mds::label_members(std::array{device.get()}, pool, kPoolDisk, site_.random));
+  const auto labelled =
+      must(mds::label_members(std::array{device.get()}, pool, kPoolDisk, site_.random));
   to_wire(labelled.members.front().device, request.mutable_device());
   return request;
 }
 
 void Target::add_disk(uint64_t bytes) {
-  must(ask(make_disk(disk_prefix() + std::to_string(must(ask(wire::ListVolumes())).disks_size()), bytes)));
+  must(ask(make_disk(disk_prefix() + std::to_string(must(ask(wire::ListVolumes())).disks_size()),
+                     bytes)));
 }
 
 void Target::attach_tiers(const std::string& volume, uint64_t bytes) {

@@ -33,7 +33,9 @@ class Target {
   void attach_tiers(const std::string& volume, uint64_t bytes);
   template <class Request>
   Result<typename Request::Reply> ask(const Request& request) {
-    const auto dial = [&] { return site_.network.dial(kTcpAddress + offset_of(address()), site_.network.new_fate()); };
+    const auto dial = [&] {
+      return site_.network.dial(kTcpAddress + offset_of(address()), site_.network.new_fate());
+    };
     return TRY(srp::call_target(site_.loop, dial))->call(request);
   }
 

@@ -24,7 +24,8 @@ class TierRig {
     must(pool_->add_disk(make_disk("slow", sizes.volume_bytes + (4 * kMiB))));
     stored::Volume record;
     record.set_name("one");
-    must(pool_->create(record, std::array{target::VolumeRange::of({}, sizes.volume_bytes / kBlockBytes)}));
+    must(pool_->create(record,
+                       std::array{target::VolumeRange::of({}, sizes.volume_bytes / kBlockBytes)}));
     open_stack();
     stored::Volume::Tiers tiers;
     *tiers.mutable_flash() = make_disk("flash", sizes.flash_bytes);
@@ -67,10 +68,14 @@ class TierRig {
   }
 
   auto reader() const {
-    return [this](uint64_t first, MutableBytes into) { return stack->read(target::VolumeBlock(first), into); };
+    return [this](uint64_t first, MutableBytes into) {
+      return stack->read(target::VolumeBlock(first), into);
+    };
   }
   auto writer() const {
-    return [this](uint64_t first, Bytes from) { return stack->write(target::VolumeBlock(first), from); };
+    return [this](uint64_t first, Bytes from) {
+      return stack->write(target::VolumeBlock(first), from);
+    };
   }
 
   CrashingFiles files;
@@ -83,7 +88,9 @@ class TierRig {
     stored::Pool::Disk record;
     record.set_path(path);
     record.set_blocks(bytes / kBlockBytes);
-    to_wire(must(mds::label_members(std::array{device.get()}, pool_->id(), kPoolDisk, site_.random)).members.front().device,
+    to_wire(must(mds::label_members(std::array{device.get()}, pool_->id(), kPoolDisk, site_.random))
+                .members.front()
+                .device,
             record.mutable_device());
     return record;
   }
@@ -100,7 +107,8 @@ class TierRig {
   }
 
   void open_stack() {
-    stack = std::make_unique<target::TierStack>(process_->world, pool_->id(), *must(pool_->find("one")), *records_);
+    stack = std::make_unique<target::TierStack>(process_->world, pool_->id(),
+                                                *must(pool_->find("one")), *records_);
     must(stack->load());
   }
 
