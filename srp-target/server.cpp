@@ -59,7 +59,7 @@ Status Server::run(Listener& streams, LinkListener* links) {
   logins_.end_all();
   for (Chore* dismissal : dismissals_) dismissal->schedule();
   fibers.join();
-  const Status stopped = units_->close();
+  Status stopped = units_->close();
   TRY(pool_->close());
   return stopped;
 }

@@ -8,6 +8,7 @@
 #include "ag-tools/admin/mounts.h"
 #include "ag-tools/admin/volumes.h"
 #include "common/base/command_line.h"
+#include "common/base/text.h"
 #include "common/net/tls.h"
 #include "common/real_world.h"
 

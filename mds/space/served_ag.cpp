@@ -46,8 +46,7 @@ Status ServedAg::take() {
   return for_each_at_once(
       context_.world.loop, members, [&](const DeviceSet::Member& own) -> Status {
         const size_t member = &own - members.data();
-        const Status taken =
-            own.device ? pulses_.start(member, own.device, context_.owner) : Status();
+        Status taken = own.device ? pulses_.start(member, own.device, context_.owner) : Status();
         if (taken || taken.error().code == EBUSY || !can_lose(member)) return taken;
         drop(member, taken.error());
         return {};
@@ -177,7 +176,7 @@ uint32_t ServedAg::latest_epoch() const {
 }
 
 Result<uint32_t> ServedAg::begin_rebuild(size_t member,
-                                         std::optional<MemberDescription> replacement) {
+                                         const std::optional<MemberDescription>& replacement) {
   const std::scoped_lock one_at_a_time(rebuilding_);
   if (!is_online()) return fail(EBUSY, "AG {} is offline, as {}", raw(number()), problem_);
   if (member >= description_.members.size())

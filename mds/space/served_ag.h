@@ -65,7 +65,8 @@ class ServedAg {
   bool mark_those_that_failed();
 
   // A rebuild covers all members that need one. It has an epoch, which the first returns.
-  Result<uint32_t> begin_rebuild(size_t member, std::optional<MemberDescription> replacement);
+  Result<uint32_t> begin_rebuild(size_t member,
+                                 const std::optional<MemberDescription>& replacement);
   Status note_rebuilt(size_t member, uint32_t epoch, std::optional<BookmarkRecord> until);
 
  private:

@@ -255,8 +255,9 @@ Status MetadataDevice::mark_stale(size_t half, const Error& why) {
   return {};
 }
 
-Status MetadataDevice::begin_rebuild(size_t half, std::optional<MemberDescription> replacement,
-                                     Areas in_use, uint64_t total_blocks) {
+Status MetadataDevice::begin_rebuild(size_t half,
+                                     const std::optional<MemberDescription>& replacement,
+                                     const Areas& in_use, uint64_t total_blocks) {
   const std::scoped_lock one_at_a_time(rebuilding_);
   if (half >= halves_.size()) return fail(EINVAL, "the halves of the metadata mirror are 0 and 1");
   if (!is_readable(1 - half))

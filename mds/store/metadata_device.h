@@ -70,8 +70,8 @@ class MetadataDevice final : public DeviceSet {
   Status stop();
 
   // Writes go to that half from now on, and `copy_next` fills in `in_use`, of `total_blocks`.
-  Status begin_rebuild(size_t half, std::optional<MemberDescription> replacement, Areas in_use,
-                       uint64_t total_blocks);
+  Status begin_rebuild(size_t half, const std::optional<MemberDescription>& replacement,
+                       const Areas& in_use, uint64_t total_blocks);
   // Returns the blocks that have been copied, and all that are to be.
   Result<std::pair<uint64_t, uint64_t>> copy_next();
 

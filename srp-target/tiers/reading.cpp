@@ -127,6 +127,7 @@ bool Tiers::offer(VolumeBlock block, Bytes bytes) {
 Status Tiers::promote() {
   if (offers_.empty()) return read_cache_.has_changes() && flash_health() ? commit() : Status();
   std::vector<VolumeRange> blocks;
+  blocks.reserve(offers_.size());
   for (const auto& [block, bytes] : offers_) blocks.push_back(VolumeRange::of(block, 1));
   const ReadCache::Pins pins = TRY(read_cache_.pin(blocks));
 

@@ -13,7 +13,8 @@ Status TierStack::start_tiers(uint64_t memory_bytes) {
 Status TierStack::load() {
   if (!volume_.record().has_tiers()) return {};
   const stored::Volume::Tiers& record = volume_.record().tiers();
-  const Status opened = flash_.emplace(record.flash()).open(world_, pool_);
+  flash_ = std::make_unique<Disk>(record.flash());
+  Status opened = flash_->open(world_, pool_);
   if (!opened && opened.error().code == EBUSY) return opened;
   TRY(start_tiers(record.memory_bytes()));
   if (opened) return {};
@@ -45,7 +46,8 @@ Status TierStack::attach(const stored::Volume::Tiers& record) {
     return fail(EINVAL, "tiers need {} of memory and {} of flash", format_size(kLeastMemoryBytes),
                 format_size(Tiers::kSmallestFlashBytes));
   }
-  Status attached = flash_.emplace(record.flash()).open(world_, pool_);
+  flash_ = std::make_unique<Disk>(record.flash());
+  Status attached = flash_->open(world_, pool_);
   if (attached) {
     attached = gate_.shut([&]() -> Status {
       TRY(volume_.flush());
@@ -76,7 +78,7 @@ Status TierStack::detach(bool may_lose) {
     refusal_ = {};
     std::exchange(tiers_, nullptr).reset();
     std::ignore = flash_->erase();  // It may be gone.
-    flash_.reset();
+    std::exchange(flash_, nullptr).reset();
     return {};
   }));
   return records_.apply({}, Tiers::prefix_of(volume_));

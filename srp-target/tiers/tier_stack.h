@@ -38,7 +38,7 @@ class TierStack final : public Space {
   UniqueId pool_;
   Volume& volume_;
   Records& records_;
-  std::optional<Disk> flash_;
+  std::unique_ptr<Disk> flash_;
   std::unique_ptr<Tiers> tiers_;
   Status refusal_;
   Gate gate_;

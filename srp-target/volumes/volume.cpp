@@ -12,7 +12,6 @@ constexpr uint64_t kChunkBlocks = 4 * kMiB / kBlockBytes;
 Volume::Volume(Loop& loop, std::deque<Disk>& disks, Records& records, stored::Volume record)
     : loop_(loop),
       disks_(disks),
-      records_(records),
       record_(std::move(record)),
       places_(places_of(record_)),
       own_disks_(disks_under(places_)),

@@ -60,7 +60,6 @@ class Volume final : public Space {
 
   Loop& loop_;
   std::deque<Disk>& disks_;
-  Records& records_;
   stored::Volume record_;
   Places places_;
   std::vector<Disk*> own_disks_;

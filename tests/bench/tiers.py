@@ -71,8 +71,8 @@ def main() -> None:
                     samples[row][kind].append(rate)
     print("| Row |", " | ".join(kinds), "|\n|---|" + "--:|" * len(kinds))
     for row, by_kind in samples.items():
-        print(f"| {row} |", " | ".join(f"{statistics.median(by_kind[kind]):,.0f}" for kind in kinds),
-              "|")
+        cells = (f"{statistics.median(by_kind[kind]):,.0f}" for kind in kinds)
+        print(f"| {row} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
