@@ -32,6 +32,34 @@ namespace {
 
 constexpr const char* kSynopsis = "COMMAND [--mds HOST:PORT,...] [--key FILE] [--json]";
 
+std::vector<Topic> help_topics() {
+  return {
+      {"layout",
+       "layout PATH      where a mounted file lies on the AGs\n"
+       "layout set PATH  changes that, or what new files below a directory inherit\n\n"
+       "example: sanfs layout set /mnt/projects --replicas 2",
+       {"stripe_count", "stripe_unit", "replicas", "ags"}},
+      {"ag",
+       "ag list                        the AGs and their members\n"
+       "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be 'meta'\n"
+       "ag drain AG [--cancel]         moves files off it, from their replicas if it is lost\n"
+       "ag remove AG                   takes a drained AG away\n"
+       "ag hurt [AG]                   the files that are lost with it, or with those offline\n\n"
+       "example: sanfs ag replace 0 2 /dev/sdg",
+       {"size", "cancel"}},
+      {"volume",
+       "volume list TARGET | stats VOLUME   a TARGET is HOST[:PORT], a VOLUME srp://TARGET/NAME\n"
+       "volume add-disk TARGET DEVICE       on the target's own host\n"
+       "volume create | grow VOLUME --size SIZE\n"
+       "volume remove VOLUME\n"
+       "volume grant | revoke VOLUME GUID   for an initiator without the key\n"
+       "volume tier attach VOLUME DEVICE    flash and memory in front of it\n"
+       "volume tier flush | detach VOLUME\n"
+       "volume group add TARGET NEW_TARGET  and moves its share of each spread volume\n\n"
+       "example: sanfs volume create srp://store1/scratch --size 1T",
+       {"size", "memory", "spread"}}};
+}
+
 int show(const Report& report, void (*print)(const Report&)) {
   if (FLAGS_json) {
     fmt::print("{}\n", report.dump(2, ' ', false, Report::error_handler_t::replace));
@@ -82,9 +110,9 @@ Result<int> administer_ags(const std::string& server, std::span<const std::strin
         server, [&](const Mender& mender) { return mender.replace(words[1], words[2], device); });
   }
   if (!is("hurt", 1) && !is("drain", 1) && !is("remove", 1))
-    return fail(
-        EINVAL,
-        "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see --help");
+    return fail(EINVAL,
+                "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see "
+                "`sanfs ag --help`");
   const AgNumber ag = TRY(parse_ag(words[1]));
   if (is("hurt", 1))
     return report_from(server, std::bind_back(ask_hurt_files, ag), print_hurt_files);
@@ -150,30 +178,14 @@ int main(int argc, char** argv) {
           "clients      each client, and how it would be fenced\n"
           "evict ID     takes back all that a client holds\n"
           "df           used and free space\n"
-          "layout PATH  where a mounted file lies on the AGs\n"
-          "layout set PATH [--stripe-count N] [--stripe-unit SIZE] [--replicas N] [--ags LIST]\n"
           "scrub        compares and mends mirrors, parity and replicas\n"
-          "grow         takes in the space that the metadata device has gained\n\n"
-          "ag list                        the AGs and their members\n"
-          "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be "
-          "'meta'\n"
-          "ag drain AG [--cancel]         moves files off it, from their replicas if it is lost\n"
-          "ag remove AG                   takes a drained AG away\n"
-          "ag hurt [AG]                   the files that are lost with it, or with those "
-          "offline\n\n"
-          "volume list TARGET                        a storage target's volumes and disks\n"
-          "volume add-disk TARGET DEVICE [--size SIZE] [--force]   on the target's own host\n"
-          "volume create VOLUME --size SIZE [--spread]\n"
-          "volume grow VOLUME --size SIZE\n"
-          "volume remove VOLUME [--force]\n"
-          "volume grant | revoke VOLUME GUID         for an initiator without the key\n"
-          "volume tier attach VOLUME DEVICE [--memory SIZE]   flash and memory in front of it\n"
-          "volume tier flush | detach VOLUME\n"
-          "volume stats VOLUME                       what each tier has served\n"
-          "volume group add TARGET NEW_TARGET        and moves its share of each spread volume\n"
-          "A TARGET is HOST[:PORT], and a VOLUME is srp://HOST[:PORT]/NAME.\n\n"
+          "grow         takes in the space that the metadata device has gained\n"
+          "layout ...   where files lie; see `sanfs layout --help`\n"
+          "ag ...       rebuilding and draining; see `sanfs ag --help`\n"
+          "volume ...   storage targets; see `sanfs volume --help`\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,
-      .most_arguments = 5};
+      .most_arguments = 5,
+      .topics = sanfs::tools::help_topics()};
   return sanfs::run_command(command, argc, argv, sanfs::tools::administer);
 }

@@ -41,9 +41,9 @@ Result<Report> VolumeTool::run_tier(Words words) {
     return words.size() == 1 + count && words[0] == name;
   };
   if (!is("attach", 2) && !is("flush", 1) && !is("detach", 1))
-    return fail(
-        EINVAL,
-        "`sanfs volume tier` takes attach, flush or detach, and their arguments; see --help");
+    return fail(EINVAL,
+                "`sanfs volume tier` takes attach, flush or detach, and their arguments; see "
+                "`sanfs volume --help`");
   const srp::VolumeAddress address = TRY(find(words[1]));
   if (is("attach", 2)) return attach(address, words[2]);
   const Status written = write_back(address);

@@ -200,7 +200,7 @@ Result<Report> VolumeTool::run(Words words) {
   }
   return fail(EINVAL,
               "`sanfs volume` takes list, add-disk, create, grow, remove, grant, revoke, tier, "
-              "stats or group, and their arguments; see --help");
+              "stats or group, and their arguments; see `sanfs volume --help`");
 }
 
 }  // namespace sanfs::tools

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <gflags/gflags.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "common/base/log.h"
@@ -18,12 +19,19 @@ extern void (*gflags_exitfunc)(int);  // NOLINT(cppcoreguidelines-avoid-non-cons
 namespace sanfs {
 namespace {
 
-void print_help(const Command& command) {
-  fmt::print("usage: {} {}\n\n{}\n\n", command.name, command.synopsis, command.description);
+void print_help(const Command& command, const std::string& word) {
+  const auto topic = std::ranges::find(command.topics, word, &Topic::word);
+  const bool is_main = topic == command.topics.end();
+  fmt::print("usage: {} {}\n\n{}\n\n", command.name, command.synopsis,
+             is_main ? command.description : topic->description);
   std::vector<gflags::CommandLineFlagInfo> flags;
   gflags::GetAllFlags(&flags);
   for (const auto& flag : flags) {
     if (flag.filename != command.flags_file) continue;
+    const auto names_it = [&](const Topic& it) {
+      return std::ranges::contains(it.flags, flag.name);
+    };
+    if (std::ranges::any_of(command.topics, names_it) && (is_main || !names_it(*topic))) continue;
     const bool has_default = flag.type != "bool" && !flag.default_value.empty();
     const std::string name = absl::StrReplaceAll(flag.name, {{"_", "-"}});
     fmt::print("  {:14} {}{}\n", (name.size() == 1 ? "-" : "--") + name, flag.description,
@@ -42,7 +50,7 @@ int run_command(const Command& command, int argc, char** argv,
   GFLAGS_NAMESPACE::gflags_exitfunc = [](int /*status*/) { std::exit(usage_status); };
   gflags::ParseCommandLineNonHelpFlags(&argc, &argv, true);
   if (FLAGS_help) {
-    print_help(command);
+    print_help(command, argc > 1 ? argv[1] : "");
     return 0;
   }
   if (FLAGS_version) {

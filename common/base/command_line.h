@@ -11,6 +11,13 @@ namespace sanfs {
 
 using Arguments = std::vector<std::string>;
 
+// A page of help of its own, which is shown when its word comes first.
+struct Topic {
+  std::string word;
+  std::string description;
+  std::vector<std::string> flags;  // These are listed only on the pages that name them.
+};
+
 struct Command {
   std::string name;
   std::string synopsis;     // What follows the name.
@@ -20,6 +27,7 @@ struct Command {
   size_t most_arguments = 1;
   int failure_status = 1;
   int usage_status = 2;
+  std::vector<Topic> topics;
 };
 
 // Parses the flags, answers --help and --version, and runs `body`, which returns the exit status.

@@ -1,6 +1,8 @@
 """Disks are taken from real mounts, and the admin's commands put things right."""
+import fcntl
 import os
 import signal
+import struct
 import subprocess
 
 import pytest
@@ -11,6 +13,17 @@ on_images = pytest.mark.skipif(ON_TARGET, reason="takes image files away from th
 
 def admin(cluster, *arguments):
     return ["sanfs-local", "admin", cluster.folder, *arguments]
+
+
+def cut_off(*loop_devices):
+    """Shrinks each to one sector. If its image shrank instead, it would give zeros and no error."""
+    get_status, set_status, size_limit_offset = 0x4C05, 0x4C04, 32
+    for path in loop_devices:
+        with open(path, "r+b") as device:
+            status = bytearray(232)
+            fcntl.ioctl(device, get_status, status)
+            struct.pack_into("Q", status, size_limit_offset, 512)
+            fcntl.ioctl(device, set_status, status)
 
 
 def states(cluster, ag=0):
@@ -29,19 +42,14 @@ def test_members_fail_under_two_writers_and_are_rebuilt(loop_devices, manual, fo
     text = os.urandom(20 * MIB + 1)
     (a / "file").write_bytes(text)
 
-    def lose(*indexes):
-        for index in indexes:
-            os.truncate(images[index], 0)
-            run("losetup", "--set-capacity", disks[index])
-
     with fio_verifying(a, b):
-        lose(1, 4)
+        cut_off(disks[1], disks[4])
         wait_until(lambda: states(manual).count("stale") == 2)
         assert "sanfs ag replace 0 4" in manual.admin("status")["ags"][0]["advice"][1]
         manual.admin("ag", "replace", "0", "1", disks[6])
         manual.admin("ag", "replace", "0", disks[4], disks[7])
         assert manual.admin("scrub")["mended"] == 0
-        lose(0, 2)
+        cut_off(disks[0], disks[2])
     assert (b / "file").read_bytes() == text
 
 
