@@ -64,9 +64,7 @@ void fuzz(Bytes input) {
     while (const auto* edit = consume<Edit>(input)) harm(cluster, *edit);
     harmed = cluster.disks;
     Process fsck(cluster);
-    const auto check = [&] {
-      return tools::check_filesystem(fsck.world, *must(fsck.port.open("meta", Access::kRead)));
-    };
+    const auto check = [&] { return tools::check_filesystem(fsck.world, "meta"); };
     const auto before = check();
     if (!before || before->problems.empty()) return;
     if (!tools::repair_filesystem(fsck.world, "meta", {.say = [](const std::string&) {}})) return;

@@ -130,7 +130,7 @@ Cluster::Cluster(Loop& simulated, const Shape& shape) : Site(simulated, shape.se
   for (size_t ag = 0; ag < shape.ags; ++ag)
     add_ag(shape.members > 0 ? shape.members : 1 + (ag % 2), shape.joining);
   stop();
-  if (shape.has_tiers) target->attach_tiers("ag0-0", 16 * kMiB);
+  if (target && shape.has_tiers) target->attach_tiers("ag0-0", 16 * kMiB);
   if (shape.replicas > 1) {
     start_server();
     wire::SetLayout request;
