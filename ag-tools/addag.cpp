@@ -63,7 +63,7 @@ class NewAg {
 
  private:
   Status check_binding(const UniqueId& filesystem) {
-    binder_ = TRY(connect(TRY(server_of(FLAGS_bind)), ClusterKey::load_any(FLAGS_key)));
+    binder_ = TRY(connect(TRY(mount_of(FLAGS_bind)).server, ClusterKey::load_any(FLAGS_key)));
     binding_.set_inode(raw(TRY(inode_at(FLAGS_bind))));
     if (id_from_wire(TRY(binder_->call(wire::GetStatus())).filesystem()) == filesystem) return {};
     return fail(EINVAL, "{} is on another filesystem", FLAGS_bind);

@@ -33,7 +33,7 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
   const ClusterKey key = TRY(
       makes_key ? ClusterKey::create(world.random, FLAGS_key,
                                      fmt::format("{}-{:.8}", FLAGS_name, id.text()))
-                : key_of_target(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
+                : key_accepted_at(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
   absl::Cleanup remove_key = [&] {
     if (makes_key) ::unlink(key.file.c_str());
   };

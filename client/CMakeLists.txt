@@ -1,3 +1,3 @@
-foreach(folder data core fuse)
+foreach(folder pool data core fuse)
   add_subdirectory(${folder})
 endforeach()

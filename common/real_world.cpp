@@ -9,8 +9,8 @@
 
 namespace sanfs {
 
-Result<ClusterKey> key_of_target(UringLoop& loop, const Address& target,
-                                 const std::string& key_file) {
+Result<ClusterKey> key_accepted_at(UringLoop& loop, const Address& target,
+                                   const std::string& key_file) {
   Error problem;
   for (const ClusterKey& key : TRY(ClusterKey::load_any(key_file))) {
     const auto stream = secure_dialers(loop, {target}, {key}).front()();
@@ -37,7 +37,7 @@ Result<int> run_in_real_world(const Surroundings& surroundings,
   if (!key_file.empty()) key_file = std::filesystem::absolute(key_file);  // A daemon moves to /.
   const auto find_portal = [&](const Address& target) -> Result<srp::Portal> {
     if (!keys.contains(target.text()))
-      keys.emplace(target.text(), TRY(key_of_target(*loop, target, key_file)));
+      keys.emplace(target.text(), TRY(key_accepted_at(*loop, target, key_file)));
     const ClusterKey& key = keys.at(target.text());
     return srp::Portal{secure_dialers(*loop, {target}, {key}).front(),
                        [&](const Address& address) { return fabric.connect(address); }, key.file};

@@ -19,8 +19,8 @@ struct Surroundings {
 Result<int> run_in_real_world(const Surroundings& surroundings,
                               absl::FunctionRef<Result<int>(UringLoop&, World&)> body);
 
-// The key that this target accepts.
-Result<ClusterKey> key_of_target(UringLoop& loop, const Address& target,
-                                 const std::string& key_file);
+// The key that this server or target accepts.
+Result<ClusterKey> key_accepted_at(UringLoop& loop, const Address& target,
+                                   const std::string& key_file);
 
 }  // namespace sanfs

@@ -41,6 +41,7 @@ void Connection::end() {
   if (peer_.is_client()) {
     services_.clients.on_disconnect(peer_.client);
     services_.locks.cancel_all_of(peer_.client);
+    leave_pool(services_, peer_.client);
     requests_.join();
     services_.clients.on_requests_ended(peer_.client);
     services_.evictor.sweep_soon();
@@ -133,22 +134,38 @@ Status Connection::dispatch(const Frame& frame) {
   if (!peer_.is_client()) return fail(EPROTO, "{} did not say Hello", channel_.peer());
   SANFS_CLIENT_REQUESTS(SANFS_START)
 #undef SANFS_START
-  if (frame.kind == MessageKind::kLog) return start_applying(frame, apply_log);
-  if (frame.kind == MessageKind::kStep) return start_applying(frame, take_again);
-  if (frame.kind == MessageKind::kDone) {
-    services_.clients.on_done(peer_.client, TRY(frame.parse<wire::Done>()));
-    return {};
+  return take_notice(frame);
+}
+
+Status Connection::take_notice(const Frame& frame) {
+  switch (frame.kind) {
+    case MessageKind::kLog:
+      return start_applying(frame, apply_log);
+    case MessageKind::kStep:
+      return start_applying(frame, take_again);
+    case MessageKind::kDone:
+      services_.clients.on_done(peer_.client, TRY(frame.parse<wire::Done>()));
+      return {};
+    case MessageKind::kCancelLock:
+      cancel_lock(TRY(frame.parse<wire::CancelLock>()).ticket());
+      return {};
+    case MessageKind::kNoteMasters:
+      services_.masters.note(peer_.client, TRY(frame.parse<wire::NoteMasters>()));
+      return {};
+    case MessageKind::kPoolMember:
+      join_pool({services_, peer_}, TRY(frame.parse<wire::PoolMember>()));
+      return {};
+    default:
+      return fail(EPROTO, "{} sent a message of unknown kind {}", channel_.peer(), raw(frame.kind));
   }
-  if (frame.kind != MessageKind::kCancelLock) {
-    return fail(EPROTO, "{} sent a message of unknown kind {}", channel_.peer(), raw(frame.kind));
-  }
-  // It waits as its request does, so that it does not overtake it.
-  const uint64_t ticket = TRY(frame.parse<wire::CancelLock>()).ticket();
+}
+
+// It waits as its request does, so that it does not overtake it.
+void Connection::cancel_lock(uint64_t ticket) {
   requests_.spawn([this, ticket] {
     if (services_.leases.wait_until_resumed(peer_.client))
       services_.locks.cancel(peer_.client, ticket);
   });
-  return {};
 }
 
 template <class Request>

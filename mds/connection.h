@@ -35,6 +35,8 @@ class Connection {
   Status replay();
   Deferred take_deferred();
   Status dispatch(const Frame& frame);
+  Status take_notice(const Frame& frame);
+  void cancel_lock(uint64_t ticket);
   template <class Request>
   Status start(const Frame& frame);
   template <class Notice>

@@ -19,11 +19,12 @@ Server::Server(World& world, Filesystem& filesystem, Listener& listener, const O
                .unheld = [this](InodeNumber inode) { reaper_.on_unheld(inode); },
                .shed = [this](ClientId to, const auto& shed) { clients_.notify(to, shed); },
                .resumed = [this] { reaper_.look_again(); }}),
+      masters_(world.loop, options.pool_bytes),
       reaper_(world.loop, filesystem, leases_),
       clients_(world.loop, filesystem, leases_, options.lease),
       fencer_(world.host, filesystem.ags(), clients_, options.fence),
       evictor_(world.loop, filesystem, clients_, leases_, locks_, fencer_),
-      services_{world, filesystem, leases_, locks_, reaper_, clients_, fencer_, evictor_},
+      services_{world, filesystem, leases_, locks_, masters_, reaper_, clients_, fencer_, evictor_},
       serving_(world.loop) {}
 
 Status Server::run() {

@@ -11,6 +11,7 @@ class Server {
     uint64_t lease_bytes = 256 * kMiB;
     Duration lease = 20s;
     FenceCommand fence;
+    uint64_t pool_bytes = 128 * kMiB;  // For the places of masters.
   };
 
   Server(World& world, Filesystem& filesystem, Listener& listener, const Options& options);
@@ -27,6 +28,7 @@ class Server {
   Listener& listener_;
   LeaseTable leases_;
   LockTable locks_;
+  Masters masters_;
   Reaper reaper_;
   Clients clients_;
   Fencer fencer_;

@@ -24,6 +24,9 @@ void print_eviction(const Report& report);
 Result<Report> ask_df(Caller& server);
 void print_df(const Report& report);
 
+Result<Report> ask_pool(Caller& server);
+void print_pool(const Report& report);
+
 Result<Report> ask_layout(Caller& server, const std::string& path);
 void print_layout(const Report& report);
 

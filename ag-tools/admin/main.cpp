@@ -7,6 +7,7 @@
 #include "ag-tools/admin/mend.h"
 #include "ag-tools/admin/mounts.h"
 #include "ag-tools/admin/volumes.h"
+#include "ag-tools/admin/warm.h"
 #include "common/base/command_line.h"
 #include "common/base/text.h"
 #include "common/net/tls.h"
@@ -47,6 +48,10 @@ std::vector<Topic> help_topics() {
        "ag hurt [AG]                   the files that are lost with it, or with those offline\n\n"
        "example: sanfs ag replace 0 2 /dev/sdg",
        {"size", "cancel"}},
+      {"pool",
+       "pool            what each client lends and holds, and where its reads came from\n"
+       "pool warm PATH  loads a tree into the pool, through a mount that is in it\n\n"
+       "example: sanfs pool warm /mnt/data/genome"},
       {"volume",
        "volume list TARGET | stats VOLUME   a TARGET is HOST[:PORT], a VOLUME srp://TARGET/NAME\n"
        "volume add-disk TARGET DEVICE       on the target's own host\n"
@@ -69,56 +74,84 @@ int show(const Report& report, void (*print)(const Report&)) {
   return report.value("ok", true) ? 0 : 1;
 }
 
-Result<int> report_from(const std::string& address, absl::FunctionRef<Result<Report>(Caller&)> ask,
-                        void (*print)(const Report&)) {
-  const auto addresses = TRY(Address::parse_list(address));
-  const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
-  return run_in_real_world({}, [&](UringLoop& loop, World& /*world*/) -> Result<int> {
-    const auto server = TRY(find_server(loop, secure_dialers(loop, addresses, keys)));
-    return show(TRY(ask(*server)), print);
-  });
-}
+using Printer = void (*)(const Report&);
+using Words = std::span<const std::string>;
 
-Result<int> mend_through(const std::string& address,
-                         absl::FunctionRef<Result<Report>(const Mender&)> mend) {
-  const auto addresses = TRY(Address::parse_list(address));
+Result<std::string> chosen_server() { return FLAGS_mds.empty() ? default_server() : FLAGS_mds; }
+
+// `work` gets the ways to the server.
+Result<int> report_on(
+    const Result<std::string>& server, Printer print,
+    absl::FunctionRef<Result<Report>(UringLoop&, World&, std::vector<Dialer>)> work) {
+  const auto addresses = TRY(Address::parse_list(TRY(auto(server))));
   const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
   return run_in_real_world(
       {split_list(FLAGS_devices), FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
-        const Mender mender{loop,       world,      secure_dialers(loop, addresses, keys),
-                            FLAGS_rate, FLAGS_size, FLAGS_force};
-        return show(TRY(mend(mender)), print_mending);
+        return show(TRY(work(loop, world, secure_dialers(loop, addresses, keys))), print);
       });
 }
+
+Result<int> ask(absl::FunctionRef<Result<Report>(Caller&)> question, Printer print,
+                const Result<std::string>& server = chosen_server()) {
+  return report_on(server, print,
+                   [&](UringLoop& loop, World&, const auto& servers) -> Result<Report> {
+                     return question(*TRY(find_server(loop, servers)));
+                   });
+}
+
+Result<int> mend(absl::FunctionRef<Result<Report>(const Mender&)> work) {
+  return report_on(
+      chosen_server(), print_mending, [&](UringLoop& loop, World& world, auto servers) {
+        return work({loop, world, std::move(servers), FLAGS_rate, FLAGS_size, FLAGS_force});
+      });
+}
+
+Result<std::string> server_of(const std::string& path) { return TRY(mount_of(path)).server; }
 
 std::optional<std::string> if_given(const char* flag) {
   const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag);
   return info.is_default ? std::nullopt : std::optional(info.current_value);
 }
 
-// `words` follow "ag".
-Result<int> administer_ags(const std::string& server, std::span<const std::string> words) {
-  const auto is = [&](std::string_view name, size_t count) {
-    return words.size() == 1 + count && words[0] == name;
-  };
-  if (is("list", 0)) return report_from(server, ask_ags, print_ags);
-  if (is("hurt", 0))
-    return report_from(server, std::bind_back(ask_hurt_files, std::nullopt), print_hurt_files);
-  if (is("replace", 2) || is("replace", 3)) {
-    const auto device = is("replace", 3) ? std::optional(words[3]) : std::nullopt;
-    return mend_through(
-        server, [&](const Mender& mender) { return mender.replace(words[1], words[2], device); });
-  }
-  if (!is("hurt", 1) && !is("drain", 1) && !is("remove", 1))
-    return fail(EINVAL,
-                "`sanfs ag` takes list, replace, drain, remove or hurt, and their arguments; see "
-                "`sanfs ag --help`");
-  const AgNumber ag = TRY(parse_ag(words[1]));
-  if (is("hurt", 1))
-    return report_from(server, std::bind_back(ask_hurt_files, ag), print_hurt_files);
-  if (is("remove", 1)) return report_from(server, std::bind_back(remove_ag, ag), print_done);
-  if (FLAGS_cancel) return report_from(server, std::bind_back(cancel_drain, ag), print_done);
-  return mend_through(server, std::bind_back(&Mender::drain, ag));
+Result<int> evict_client(Words words) {
+  uint64_t id = 0;
+  if (!absl::SimpleAtoi(words[0], &id))
+    return fail(EINVAL, "'{}' is not a client's id; `sanfs clients` lists them", words[0]);
+  return ask(std::bind_back(evict, id, FLAGS_force), print_eviction);
+}
+
+Result<int> change_layout(Words words) {
+  const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"),
+                              if_given("replicas"), if_given("ags")};
+  return ask(std::bind_back(set_layout, words[0], options), print_done, server_of(words[0]));
+}
+
+Result<int> warm(Words words) {
+  return report_on(server_of(words[0]), print_mending,
+                   [&](UringLoop& loop, World&, const auto& servers) -> Result<Report> {
+                     return warm_pool(loop, *TRY(find_server(loop, servers)), words[0]);
+                   });
+}
+
+Result<int> list_hurt_files(Words words) {
+  std::optional<AgNumber> ag;
+  if (!words.empty()) ag = TRY(parse_ag(words[0]));
+  return ask(std::bind_back(ask_hurt_files, ag), print_hurt_files);
+}
+
+Result<int> replace_member(Words words) {
+  const auto device = words.size() > 2 ? std::optional(words[2]) : std::nullopt;
+  return mend(std::bind_back(&Mender::replace, words[0], words[1], device));
+}
+
+Result<int> drain_ag(Words words) {
+  const AgNumber ag = TRY(parse_ag(words[0]));
+  return FLAGS_cancel ? ask(std::bind_back(cancel_drain, ag), print_done)
+                      : mend(std::bind_back(&Mender::drain, ag));
+}
+
+Result<int> take_ag_away(Words words) {
+  return ask(std::bind_back(remove_ag, TRY(parse_ag(words[0]))), print_done);
 }
 
 Result<int> administer_volumes(VolumeTool::Words words) {
@@ -133,36 +166,48 @@ Result<int> administer_volumes(VolumeTool::Words words) {
   });
 }
 
-Result<int> administer(const Arguments& arguments) {
-  const auto is = [&](std::string_view name, size_t count) {
-    return arguments[0] == name && arguments.size() == 1 + count;
+struct Subcommand {
+  Arguments name;
+  size_t fewest_words;
+  size_t most_words;
+  Result<int> (*run)(Words);
+};
+
+std::vector<Subcommand> subcommands() {
+  return {
+      {{"status"}, 0, 0, [](Words) { return ask(ask_status, print_status); }},
+      {{"df"}, 0, 0, [](Words) { return ask(ask_df, print_df); }},
+      {{"clients"}, 0, 0, [](Words) { return ask(ask_clients, print_clients); }},
+      {{"evict"}, 1, 1, evict_client},
+      {{"scrub"}, 0, 0, [](Words) { return mend(std::mem_fn(&Mender::scrub)); }},
+      {{"grow"}, 0, 0, [](Words) { return ask(grow_metadata, print_done); }},
+      {{"layout"},
+       1,
+       1,
+       [](Words words) {
+         return ask(std::bind_back(ask_layout, words[0]), print_layout, server_of(words[0]));
+       }},
+      {{"layout", "set"}, 1, 1, change_layout},
+      {{"pool"}, 0, 0, [](Words) { return ask(ask_pool, print_pool); }},
+      {{"pool", "warm"}, 1, 1, warm},
+      {{"ag", "list"}, 0, 0, [](Words) { return ask(ask_ags, print_ags); }},
+      {{"ag", "hurt"}, 0, 1, list_hurt_files},
+      {{"ag", "replace"}, 2, 3, replace_member},
+      {{"ag", "drain"}, 1, 1, drain_ag},
+      {{"ag", "remove"}, 1, 1, take_ag_away},
+      {{"volume"}, 0, 4, administer_volumes},
   };
-  const auto server = [] { return FLAGS_mds.empty() ? default_server() : FLAGS_mds; };
-  if (is("status", 0)) return report_from(TRY(server()), ask_status, print_status);
-  if (is("df", 0)) return report_from(TRY(server()), ask_df, print_df);
-  if (is("clients", 0)) return report_from(TRY(server()), ask_clients, print_clients);
-  if (is("evict", 1)) {
-    uint64_t id = 0;
-    if (!absl::SimpleAtoi(arguments[1], &id)) {
-      return fail(EINVAL, "'{}' is not a client's id; `sanfs clients` lists them", arguments[1]);
-    }
-    const auto ask = [&](Caller& caller) { return evict(caller, id, FLAGS_force); };
-    return report_from(TRY(server()), ask, print_eviction);
+}
+
+Result<int> administer(const Arguments& arguments) {
+  for (const auto& [name, fewest_words, most_words, run] : subcommands()) {
+    if (!std::ranges::starts_with(arguments, name)) continue;
+    const Words words = Words(arguments).subspan(name.size());
+    if (fewest_words <= words.size() && words.size() <= most_words) return run(words);
   }
-  if (is("layout", 1)) {
-    const auto ask = [&](Caller& caller) { return ask_layout(caller, arguments[1]); };
-    return report_from(TRY(server_of(arguments[1])), ask, print_layout);
-  }
-  if (is("layout", 2) && arguments[1] == "set") {
-    const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"),
-                                if_given("replicas"), if_given("ags")};
-    return report_from(TRY(server_of(arguments[2])),
-                       std::bind_back(set_layout, arguments[2], options), print_done);
-  }
-  if (is("scrub", 0)) return mend_through(TRY(server()), std::mem_fn(&Mender::scrub));
-  if (is("grow", 0)) return report_from(TRY(server()), grow_metadata, print_done);
-  if (arguments[0] == "ag") return administer_ags(TRY(server()), std::span(arguments).subspan(1));
-  if (arguments[0] == "volume") return administer_volumes(std::span(arguments).subspan(1));
+  if (std::ranges::contains(help_topics(), arguments[0], &Topic::word))
+    return fail(EINVAL, "`sanfs {0}` does not take those arguments; see `sanfs {0} --help`",
+                arguments[0]);
   return fail(EINVAL, "usage: sanfs {}; see --help", kSynopsis);
 }
 
@@ -182,6 +227,7 @@ int main(int argc, char** argv) {
           "grow         takes in the space that the metadata device has gained\n"
           "layout ...   where files lie; see `sanfs layout --help`\n"
           "ag ...       rebuilding and draining; see `sanfs ag --help`\n"
+          "pool ...     the clients' shared memory; see `sanfs pool --help`\n"
           "volume ...   storage targets; see `sanfs volume --help`\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,

@@ -32,14 +32,14 @@ std::map<fs::path, std::string> read_mounts() {
 
 }  // namespace
 
-Result<std::string> server_of(const std::string& path) {
+Result<Mount> mount_of(const std::string& path) {
   std::error_code error;
   fs::path above = fs::canonical(path, error);
   if (error) return fail_system(error.value(), "cannot find " + path);
   auto mounts = read_mounts();
   while (!mounts.contains(above) && above.has_relative_path()) above = above.parent_path();
   if (mounts[above].empty()) return fail(EINVAL, "{} is not on a sanfs mount", path);
-  return mounts[above];
+  return Mount{above, mounts[above]};
 }
 
 Result<InodeNumber> inode_at(const std::string& path) {

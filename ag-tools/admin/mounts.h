@@ -6,8 +6,12 @@
 
 namespace sanfs::tools {
 
-// The server of the mount that holds `path`.
-Result<std::string> server_of(const std::string& path);
+struct Mount {
+  std::string mountpoint;
+  std::string server;
+};
+// The one that holds `path`.
+Result<Mount> mount_of(const std::string& path);
 
 // The number of a file or a directory, once its mount has told the server of it.
 Result<InodeNumber> inode_at(const std::string& path);

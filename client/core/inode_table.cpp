@@ -119,6 +119,10 @@ void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
   if (state.lost_track()) inode.directory.reset();
   for (const uint32_t hash : state.added_names()) note_uncached(inode, hash);
   start_contents(inode, state.layout(), afresh);
+  for (const wire::Master& master : state.masters()) {
+    if (PooledFile* pooled = inode.data ? inode.data->pooled() : nullptr)
+      pooled->adopt(from_wire(master));
+  }
 }
 
 void InodeTable::start_contents(Inode& inode, const wire::Layout& layout, bool afresh) {
@@ -175,7 +179,9 @@ void InodeTable::note_absent(const Name& name) {
   cache->absent.insert(name.name);
 }
 
-void InodeTable::reduce(Inode& inode, const Limit& limit) {
+std::vector<Master> InodeTable::reduce(Inode& inode, const Limit& limit) {
+  std::vector<Master> masters;
+  if (inode.data) masters = inode.data->masters_in_care(limit.taken.range);
   if (inode.data && limit.taken.writing) inode.data->forget(limit.taken.range);
   if (limit.lease < Lease::kNamed) inode.directory.reset();
   if (limit.lease < Lease::kShared && inode.directory) {
@@ -190,14 +196,17 @@ void InodeTable::reduce(Inode& inode, const Limit& limit) {
     }
   }
   inode.holding.reduce(limit);
+  return masters;
 }
 
-void InodeTable::report_holding(const Inode& inode, uint64_t ticket) {
+void InodeTable::report_holding(const Inode& inode, uint64_t ticket,
+                                std::span<const Master> masters) {
   wire::Release& notice = log_.add_release();
   notice.set_inode(raw(inode.number));
   notice.set_serial(inode.serial);
   notice.set_ticket(ticket);
   to_wire(inode.holding, notice.mutable_holding());
+  for (const Master& master : masters) to_wire(master, notice.add_masters());
   if (inode.data && ticket != 0) to_wire(inode.data->progress(), notice.mutable_progress());
   if (ticket != 0) log_.send_soon();
 }
@@ -280,8 +289,7 @@ bool InodeTable::is_at_rest(const Inode& inode) const {
 }
 
 void InodeTable::evict(Inode& inode) {
-  reduce(inode, {Lease::kNone, kWritingAll});
-  report_holding(inode);
+  report_holding(inode, 0, reduce(inode, {Lease::kNone, kWritingAll}));
   inodes_.erase(InodeNumber{inode.number});
 }
 

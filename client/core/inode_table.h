@@ -65,11 +65,12 @@ class InodeTable {
   void bind(const Name& name, Inode& inode);
   void note_absent(const Name& name);
 
-  // Drops what `limit` does not allow. The inode's data must have settled.
-  void reduce(Inode& inode, const Limit& limit);
+  // Drops what `limit` does not allow. The inode's data must have settled. Returns the
+  // masters that may go back to the manager, if that is done before the caller waits.
+  std::vector<Master> reduce(Inode& inode, const Limit& limit);
 
   // Tells the server what is held, in answer to the recall that has `ticket`, if any.
-  void report_holding(const Inode& inode, uint64_t ticket = 0);
+  void report_holding(const Inode& inode, uint64_t ticket, std::span<const Master> masters = {});
 
   // Visits every inode, in no order, and must not wait.
   void for_each(absl::FunctionRef<void(Inode&)> visit);

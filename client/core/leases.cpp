@@ -35,6 +35,7 @@ Status Leases::acquire(InodeNumber number, std::optional<Portion> portion) {
   wire::Acquire request;
   request.set_inode(raw(number));
   if (portion) to_wire(*portion, request.mutable_portion());
+  request.set_is_weak(is_weak());
   TRY(path_.server.call(request));
   return {};
 }
@@ -98,11 +99,10 @@ void Leases::on_recall(const wire::Recall& recall) {
     const bool declines =
         limit.if_convenient &&
         (limit.lease < Lease::kShared ? inode->pins > 1 : inode->writing_handles > 0);
-    if (!declines && !inode->holding.is_within(limit)) {
-      serve_out_tenure(*inode, 1us * recall.tenure_us());
-      give_up(*inode, limit);
-    }
-    inodes_.report_holding(*inode, recall.ticket());
+    if (declines || inode->holding.is_within(limit))
+      return inodes_.report_holding(*inode, recall.ticket());
+    serve_out_tenure(*inode, 1us * recall.tenure_us());
+    give_up(*inode, limit, recall.ticket());
   });
 }
 
@@ -125,7 +125,9 @@ void Leases::serve_out_tenure(const Inode& inode, Duration tenure) {
   }
 }
 
-void Leases::give_up(Inode& inode, Limit limit) {
+void Leases::give_up(Inode& inode, Limit limit, uint64_t ticket) {
+  limit.is_weak =
+      limit.is_weak && is_weak() && inode.writing_handles == 0 && inode.holding.writable.empty();
   inode.recall = Inode::Recall::kDraining;
   const Instant now = path_.loop.now();
   if (limit.lease < Lease::kShared) inode.recalled_at = {now, inode.recalled_at.front()};
@@ -135,9 +137,9 @@ void Leases::give_up(Inode& inode, Limit limit) {
     const bool scattered = inode.holding.against(taken.writing).count() > kMostRanges;
     taken.range = scattered ? ByteRange::all() : inode.recent_uses.widen(taken.range, now);
     // Changes that cannot be committed are lost, and then so is the right to cache the file.
-    if (!stop_using_data(inode, taken)) {
+    if (!stop_using_data(inode, limit)) {
       limit = {std::min(limit.lease, Lease::kNamed), kWritingAll};
-      if (const Status last = stop_using_data(inode, taken); !last)
+      if (const Status last = stop_using_data(inode, limit); !last)
         inode.data->note_loss(last.error());
     }
   } else {
@@ -146,7 +148,9 @@ void Leases::give_up(Inode& inode, Limit limit) {
   if (upper_cache_ != nullptr && limit.lease < std::min(inode.holding.lease, Lease::kShared)) {
     upper_cache_->drop_metadata(inode, limit.lease);
   }
-  inodes_.reduce(inode, limit);
+  const std::vector<Master> masters = inodes_.reduce(inode, limit);
+  if (ticket != 0) inodes_.report_holding(inode, ticket, masters);
+  if (limit.is_weak && inode.data && upper_cache_ != nullptr) upper_cache_->drop_data(inode, taken);
   inode.recall = Inode::Recall::kNone;
   inode.became_usable.notify_all();
 }
@@ -160,13 +164,15 @@ void Leases::drain(Inode& file, Portion taken) {
   use_ended_.wait([&] { return file.users == 0; });
 }
 
-Status Leases::stop_using_data(Inode& file, Portion taken) {
-  drain(file, taken);
+Status Leases::stop_using_data(Inode& file, const Limit& limit) {
+  const Portion taken = limit.taken;
+  drain(file, limit.is_weak ? Portion() : taken);
   Status committed;
   if (file.holding.writable.overlaps(taken.range))
     committed = write_behind_.commit_for_another(file);
   file.data->settle();
   file.data->return_spare_space();
+  file.data->update_masters(taken.range);
   return committed;
 }
 

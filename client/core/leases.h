@@ -92,9 +92,11 @@ class Leases {
  private:
   void coax_upper_cache(Inode& inode);
   void serve_out_tenure(const Inode& inode, Duration tenure);
-  void give_up(Inode& inode, Limit limit);
+  // With a ticket, it answers that recall.
+  void give_up(Inode& inode, Limit limit, uint64_t ticket = 0);
+  [[nodiscard]] bool is_weak() const { return path_.pool != nullptr && path_.pool->is_weak(); }
   void drain(Inode& file, Portion taken);
-  Status stop_using_data(Inode& file, Portion taken);
+  Status stop_using_data(Inode& file, const Limit& limit);
 
   DataPath& path_;
   InodeTable& inodes_;

@@ -26,7 +26,10 @@ Session::Session(World& world, std::vector<Dialer> servers)
       errands_(world.loop),
       membership_(world, std::move(servers), server_, *this) {}
 
-Session::~Session() { give_up(); }
+Session::~Session() {
+  give_up();
+  if (path.pool != nullptr) path.pool->tell_manager = nullptr;
+}
 
 Result<std::unique_ptr<Session>> Session::start(World& world, std::vector<Dialer> servers) {
   std::unique_ptr<Session> session(new Session(world, std::move(servers)));
@@ -51,6 +54,16 @@ Result<Pin> Session::find(const std::string& path) {
     at = TRY(names.lookup(*at, std::string(name)));
   }
   return at;
+}
+
+void Session::join_pool(Pool& pool) {
+  path.pool = &pool;
+  pool.tell_manager = [this](const wire::NoteMasters& notice) { server_.notify(notice); };
+  report_to_pool();
+}
+
+void Session::report_to_pool() {
+  if (path.pool != nullptr) server_.notify(path.pool->describe());
 }
 
 Status Session::leave() {
@@ -105,6 +118,12 @@ Status Session::on_notice(const Frame& frame) {
         if (UpperCache* cache = leases.upper_cache()) cache->catch_up();
       });
       return {};
+    case MessageKind::kPoolChanged:
+      if (path.pool != nullptr) path.pool->on_change(TRY(frame.parse<wire::PoolChanged>()));
+      return {};
+    case MessageKind::kReportPool:
+      answer(TRY(frame.parse<wire::ReportPool>()).ticket(), [this] { report_to_pool(); });
+      return {};
     case MessageKind::kAgsChanged:
       return path.ags.learn(TRY(frame.parse<wire::AgsChanged>()));
     case MessageKind::kSettle:
@@ -135,6 +154,11 @@ Status Session::on_welcome(const wire::Hello::Reply& welcome, std::optional<Clie
   return path.ags.join(welcome, earlier);
 }
 
+void Session::on_joined() {
+  locks.cancel_again();
+  report_to_pool();
+}
+
 void Session::on_resume(const wire::Durable& durable, Channel& channel) {
   changes.send();  // To no one, but it is kept.
   changes.on_durable(durable);
@@ -144,6 +168,7 @@ void Session::on_resume(const wire::Durable& durable, Channel& channel) {
   locks.reclaim(notice);
   notice.set_credits(changes.count_credits());
   server_.notify(notice);
+  report_to_pool();
   changes.replay();
   locks.cancel_again();
   server_.notify(wire::Replayed());

@@ -22,6 +22,9 @@ class Session final : Membership::Member {
   // From the root, following no symbolic link.
   Result<Pin> find(const std::string& path);
 
+  // Before any file is used. `pool` outlasts this.
+  void join_pool(Pool& pool);
+
   // Writes everything out, durably, and leaves. Without it, the end is as after a crash.
   Status leave();
   // Whether anything would be lost without a server.
@@ -46,7 +49,7 @@ class Session final : Membership::Member {
 
   Status on_notice(const Frame& frame) override;
   Status on_welcome(const wire::Hello::Reply& welcome, std::optional<ClientId> earlier) override;
-  void on_joined() override { locks.cancel_again(); }
+  void on_joined() override;
   void on_resume(const wire::Durable& durable, Channel& channel) override;
   void on_lapse() override;
   void on_eviction(const Error& why) override;
@@ -54,6 +57,7 @@ class Session final : Membership::Member {
   void take_step(wire::Step step);
   void settle(uint64_t ticket);
   void return_space();
+  void report_to_pool();
   void shed(size_t keep);
   void answer(uint64_t ticket, Task errand);
 

@@ -6,10 +6,13 @@
 
 namespace sanfs::client {
 
+class Pool;
+
 // What the files of one client share.
 struct DataPath {
   static constexpr uint64_t kWriteBehindBytes = 64 * kMiB;
   static constexpr uint64_t kReadAheadBytes = 64 * kMiB;
+  static constexpr uint64_t kPoolChangesBytes = 8 * kMiB;
 
   DataPath(World& world, Uplink& uplink)
       : loop(world.loop),
@@ -24,6 +27,8 @@ struct DataPath {
   SpacePool space;
   MemoryBudget write_behind{kWriteBehindBytes};
   MemoryBudget read_ahead{kReadAheadBytes};
+  Pool* pool = nullptr;  // If this client is a member.
+  MemoryBudget pool_changes{kPoolChangesBytes};
   uint64_t durable_step = 0;
   uint64_t losses = 0;  // Of written data, in any file.
 };

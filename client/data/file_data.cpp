@@ -50,6 +50,25 @@ Progress FileData::progress() const {
   return {size_.value, layout_.new_blocks(), modified_};
 }
 
+PooledFile* FileData::pooled() {
+  if (!pooled_ && path_.pool != nullptr)
+    pooled_ = std::make_unique<PooledFile>(path_, layout_, holding_);
+  return pooled_.get();
+}
+
+void FileData::update_masters(ByteRange range) {
+  if (pooled_ && !has_changes()) pooled_->send_changes(range);
+}
+
+std::vector<Master> FileData::masters_in_care(ByteRange range) const {
+  if (!pooled_ || has_changes()) return {};
+  return pooled_->masters_in_care(range);
+}
+
+void FileData::forget_masters(ByteRange range) {
+  if (pooled_) pooled_->forget(range);
+}
+
 ByteRange FileData::needed_to_read(ByteRange range) const {
   return range.end > size_ ? ByteRange::from(range.begin) : range;
 }
@@ -60,13 +79,17 @@ ByteRange FileData::needed_to_write(std::optional<FileOffset> offset, size_t siz
 }
 
 Result<Slice> FileData::read(ByteRange range) {
-  const auto lock = io_lock_.shared(blocks_of(range));
+  const auto lock =
+      io_lock_.shared(blocks_of(path_.pool != nullptr ? range.widened(kPoolBlockBytes) : range));
   range.end = std::min(range.end, size_);
   if (range.empty()) return Slice();
   const ByteRange whole = bytes_of(blocks_of(range));
   const Buffer buffer = path_.buffers.allocate(whole.length());
   if (dirty_.empty() || !dirty_.gaps(range).empty()) {
-    TRY(read_blocks(path_, layout_, blocks_of(range), buffer));
+    // A tiny file may change without a write to any block.
+    PooledFile* pooled = size_.value > kInlineBytes ? this->pooled() : nullptr;
+    TRY(pooled != nullptr ? pooled->read(blocks_of(range), size_, buffer)
+                          : read_blocks(path_, layout_, blocks_of(range), buffer));
   }
   overlay(dirty_, whole, buffer);
   return Slice{buffer + (range.begin - whole.begin), range.length()};
@@ -138,6 +161,7 @@ Status FileData::resize(FileOffset size) {
   if (size.value > kLargestFileBytes) return fail(EFBIG);
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
+  forget_masters(ByteRange::from(std::min(size, size_)));
   if (size < committed_size_ || must_commit_to_resize(size)) {
     path_.ags.end_repeats(written_ags_);
     wire::Truncate request;
@@ -167,6 +191,7 @@ Status FileData::change_layout(ByteRange range, Request request) {
   const BlockRange blocks =
       blocks_of(range).widened(Striping::kUnitStepBlocks);  // No promised row is split.
   const auto no_io = io_lock_.exclusive(blocks);
+  forget_masters(range);
   path_.ags.end_repeats(written_ags_);
   request.set_inode(raw(inode_));
   to_wire(range, request.mutable_range());
@@ -262,6 +287,7 @@ Status FileData::write_back_unit(BlockRange blocks) {
   }
   DirtyBytes taken;
   for (const auto& piece : dirty_.extract(bytes_of(blocks))) taken.assign(piece.range, piece.value);
+  if (pooled_) pooled_->note_written(taken);
   if (written) written = write_blocks(path_, layout_, taken, size_, written_ags_);
   if (!written) note_loss(written.error());
   const ByteRange tail = rest_of_block(committed_size_).intersect({committed_size_, size_});
@@ -342,6 +368,7 @@ void FileData::settle() {
 void FileData::forget(ByteRange range) {
   dirty_.erase(range);
   layout_.forget(range);
+  forget_masters(range);
   ++version_;
   if (range != ByteRange::all()) return;
   written_ags_.clear();
@@ -355,6 +382,7 @@ void FileData::note_loss(const Error& why) {
     log::error("cannot store what was written to inode {}: {}", raw(inode_), why.text());
   }
   ++losses_.count;
+  forget_masters(ByteRange::all());
   losses_.last = why;
   ++path_.losses;
 }

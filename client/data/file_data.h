@@ -8,6 +8,7 @@
 // have left it. So whatever makes the file longer first zeroes the bytes that it skips there.
 #pragma once
 
+#include "client/data/pooled_file.h"
 #include "client/data/range_lock.h"
 #include "client/data/transfer.h"
 #include "common/format/attributes.h"
@@ -52,6 +53,11 @@ class FileData {
   void learn(uint64_t size, const wire::Layout& layout, bool afresh);
 
   [[nodiscard]] Progress progress() const;
+  // Null unless this client is in the pool.
+  PooledFile* pooled();
+  // For a client that is about to stop writing `range`, and has committed.
+  void update_masters(ByteRange range);
+  [[nodiscard]] std::vector<Master> masters_in_care(ByteRange range) const;
 
   [[nodiscard]] ByteRange needed_to_read(ByteRange range) const;
   [[nodiscard]] ByteRange needed_to_write(std::optional<FileOffset> offset, size_t size) const;
@@ -123,6 +129,7 @@ class FileData {
 
   [[nodiscard]] ByteRange skipped_in_tail(FileOffset up_to) const;
   [[nodiscard]] BlockRange tail_to_zero(FileOffset up_to) const;
+  void forget_masters(ByteRange range);
   void put_zeros(ByteRange range);
   void extend_to(FileOffset size);
   void mark_changed();
@@ -135,6 +142,7 @@ class FileData {
   InodeNumber inode_;
   const Holding& holding_;
   FileLayout layout_;
+  std::unique_ptr<PooledFile> pooled_;
   DirtyBytes dirty_;
   std::set<AgNumber> written_ags_;
   FileOffset size_;

@@ -2,6 +2,7 @@
 
 #include "client/fuse/daemon.h"
 #include "client/fuse/mount.h"
+#include "client/pool/hosted_pool.h"
 #include "common/base/command_line.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -27,6 +28,21 @@ DEFINE_validator(o, [](const char* /*flag*/, const std::string& options) {
   return true;
 });
 
+// Peers are to reach it as its server does, unless it has been told of a better way.
+Result<std::unique_ptr<HostedPool>> start_pool(UringLoop& loop, World& world,
+                                               const MountOptions& options,
+                                               const std::string& mountpoint) {
+  Result<ClusterKey> key = fail(ENOKEY);
+  auto server = options.servers.begin();
+  while (!(key = key_accepted_at(loop, *server, options.key_file))) {
+    if (++server == options.servers.end()) return fail(key.error());
+  }
+  Address address = options.pool_address.value_or(Address{"0.0.0.0", 0});
+  if (address.is_wildcard()) address.host = TRY(server->source()).host;
+  return HostedPool::start(loop, world.random, address, *key,
+                           {options.pool_bytes, mountpoint, options.is_weak});
+}
+
 Result<int> mount(const Arguments& arguments) {
   // That changes only flags of the kernel's, which mount(8) can do without us.
   if (std::ranges::contains(split_list(all_options), "remount")) {
@@ -41,8 +57,11 @@ Result<int> mount(const Arguments& arguments) {
   if (!FLAGS_f) daemon = TRY(Daemon::fork());
   return run_in_real_world(
       {options.device_patterns, options.key_file}, [&](auto& loop, World& world) -> Result<int> {
+        const auto pool =
+            options.pool_bytes > 0 ? TRY(start_pool(loop, world, options, mountpoint)) : nullptr;
         const auto session =
             TRY(Session::start(world, secure_dialers(loop, options.servers, keys)));
+        if (pool) session->join_pool(**pool);
         TRY(serve_mount(loop, *session, options, mountpoint, [&] {
           log::as_server();
           if (daemon) daemon->detach(kProgram);
@@ -69,6 +88,8 @@ int main(int argc, char** argv) {
           "  buffers=SIZE      memory for dirty data and read-ahead (128M)\n"
           "  threads=COUNT     that take data back from the kernel at once (4)\n"
           "  poll=MICROSECONDS how long to spin after a request before sleeping (50)\n"
+          "  pool=SIZE         memory to lend to a cache that all such mounts share\n"
+          "  pool_listen=HOST[:PORT], pool_consistency=strong|weak\n"
           "  allow_suid, allow_dev\n"
           "                    suid and dev, under names that mount(8) passes on\n"
           "  ro, noatime, suid, dev, sync, allow_other and the other generic ones\n\n"

@@ -17,6 +17,7 @@ constexpr uint64_t kMostInodes = 1'000'000'000;
 constexpr Duration kLongestPoll = 10ms;
 constexpr uint64_t kMostThreads = 256;
 constexpr uint64_t kFewestBufferBytes = 8 * kMiB;
+constexpr uint64_t kFewestPoolBytes = 4 * kMiB;
 
 constexpr auto kKernelOptions = std::to_array<std::string_view>(
     {"allow_other", "async", "atime", "default_permissions", "dev", "dirsync", "exec", "noatime",
@@ -33,6 +34,12 @@ Result<uint64_t> parse_count(const std::string& option, const std::string& value
   return fail(EINVAL, "'{}' needs a number from {} to {}", option, least, most);
 }
 
+Result<uint64_t> parse_bytes(const std::string& option, const std::string& value, uint64_t least) {
+  const uint64_t bytes = TRY(parse_size(value));
+  if (bytes < least) return fail(EINVAL, "'{}' needs at least {}", option, format_size(least));
+  return bytes;
+}
+
 Status apply(const std::string& option, MountOptions& parsed) {
   const std::string value = option.substr(option.find('=') + 1);
   if (option.starts_with("key=")) {
@@ -44,10 +51,15 @@ Status apply(const std::string& option, MountOptions& parsed) {
   } else if (option.starts_with("poll=")) {
     parsed.poll_time = 1us * TRY(parse_count(option, value, 0, kLongestPoll / 1us));
   } else if (option.starts_with("buffers=")) {
-    parsed.buffer_bytes = TRY(parse_size(value));
-    if (parsed.buffer_bytes < kFewestBufferBytes) {
-      return fail(EINVAL, "'{}' needs at least {}", option, format_size(kFewestBufferBytes));
-    }
+    parsed.buffer_bytes = TRY(parse_bytes(option, value, kFewestBufferBytes));
+  } else if (option.starts_with("pool=")) {
+    parsed.pool_bytes = value == "0" ? 0 : TRY(parse_bytes(option, value, kFewestPoolBytes));
+  } else if (option.starts_with("pool_listen=")) {
+    parsed.pool_address = TRY(Address::parse(value, 0));
+  } else if (option.starts_with("pool_consistency=")) {
+    if (value != "strong" && value != "weak")
+      return fail(EINVAL, "pool_consistency takes strong or weak, not '{}'", value);
+    parsed.is_weak = value == "weak";
   } else if (option == "allow_suid" || option == "allow_dev") {
     // First, so that `nosuid` or `nodev` wins wherever mount(8) has put it.
     parsed.kernel_options.insert(parsed.kernel_options.begin(),
@@ -90,6 +102,8 @@ Result<MountOptions> MountOptions::parse(const std::string& source, const std::s
       TRY(apply(option, parsed));
     }
   }
+  if (parsed.pool_bytes == 0 && (parsed.is_weak || parsed.pool_address))
+    return fail(EINVAL, "pool_consistency and pool_listen need pool=SIZE");
   if (parsed.read_only) parsed.access_times.of_files = false;
   return parsed;
 }

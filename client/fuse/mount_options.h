@@ -19,6 +19,9 @@ struct MountOptions {
   Duration poll_time = UringLoop::kDefaultPollTime;
   size_t threads = SideThreads::kDefaultLimit;
   std::string key_file;
+  uint64_t pool_bytes = 0;
+  std::optional<Address> pool_address;
+  bool is_weak = false;
   std::vector<std::string> device_patterns;
   std::vector<std::string> kernel_options;
 

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "common/base/descriptor.h"
 #include "common/base/text.h"
 
 namespace sanfs {
@@ -43,6 +44,19 @@ Result<Address::Resolved> Address::resolve() const {
   const int status = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
   if (status == 0) return Resolved(list, ::freeaddrinfo);
   return fail(EHOSTUNREACH, "cannot find the host {}: {}", host, ::gai_strerror(status));
+}
+
+// Connecting a datagram socket only chooses a route.
+Result<Address> Address::source() const {
+  const auto options = TRY(resolve());
+  const Descriptor socket(::socket(options->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage storage{};
+  auto* name = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = sizeof(storage);
+  if (::connect(socket.get(), options->ai_addr, options->ai_addrlen) != 0 ||
+      ::getsockname(socket.get(), name, &length) != 0)
+    return fail_system(errno, "cannot find a route to " + text());
+  return Address{of(*name).host, 0};
 }
 
 std::string Address::text() const {

@@ -27,6 +27,8 @@ struct Address {
 
   using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
   [[nodiscard]] Result<Resolved> resolve() const;
+  // The address of this host that a connection to there would come from, with port 0.
+  [[nodiscard]] Result<Address> source() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
 };

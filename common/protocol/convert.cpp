@@ -82,11 +82,12 @@ void to_wire(const Limit& limit, wire::Limit* out) {
   to_wire(limit.taken, out->mutable_taken());
   out->set_glimpse(limit.glimpse);
   out->set_if_convenient(limit.if_convenient);
+  out->set_is_weak(limit.is_weak);
 }
 
 Limit from_wire(const wire::Limit& limit) {
-  return {lease_of(limit.lease()), from_wire(limit.taken()), limit.glimpse(),
-          limit.if_convenient()};
+  return {lease_of(limit.lease()), from_wire(limit.taken()), limit.glimpse(), limit.if_convenient(),
+          limit.is_weak()};
 }
 
 void to_wire(const Holding& holding, wire::Holding* out) {

@@ -32,6 +32,7 @@ struct Limit {
   Portion taken;               // No one else writes it, nor reads it if it is taken for writing.
   bool glimpse = false;        // Those who go on writing say how far they have come.
   bool if_convenient = false;  // The client only expects to need it, so others may decline.
+  bool is_weak = false;        // A weak reader may release first, and drop its pages then.
 
   static Limit to_use(Portion portion) {
     return {portion.writing ? Lease::kNamed : Lease::kShared,

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "admin.pb.h"
+#include "pool.pb.h"
 #include "sanfs.pb.h"
 
 // clang-format off
@@ -33,7 +34,8 @@
   X(TestLock, 24)                \
   X(GetCredits, 25)              \
   X(ReadSuccessors, 26)          \
-  X(MarkStale, 27)
+  X(MarkStale, 27)               \
+  X(Locate, 28)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -56,7 +58,8 @@
   X(SetDraining, 79)           \
   X(RemoveAg, 80)              \
   X(GrowMetadata, 81)          \
-  X(GetPath, 82)
+  X(GetPath, 82)               \
+  X(GetPool, 83)
 
 #define SANFS_NOTICES(X) \
   X(Log, 128)            \
@@ -64,6 +67,8 @@
   X(CancelLock, 130)     \
   X(Reclaim, 131)        \
   X(Replayed, 132)       \
+  X(NoteMasters, 133)    \
+  X(PoolMember, 134)     \
   X(Renew, 160)          \
   X(Step, 161)           \
   X(Update, 192)         \
@@ -74,7 +79,9 @@
   X(CatchUp, 197)        \
   X(Durable, 198)        \
   X(Shed, 199)           \
-  X(Settle, 200)
+  X(Settle, 200)         \
+  X(PoolChanged, 201)    \
+  X(ReportPool, 202)
 
 // The requests that must not be carried out twice, and that are answered before they are durable.
 // Each has a field in a Change, and rules of the same name at the server.

@@ -116,10 +116,14 @@ void LeaseTable::release(ClientId client, const wire::Release& notice) {
   stir_first(inode);
 }
 
-bool LeaseTable::ends_writing(ClientId client, const wire::Release& notice) const {
+bool LeaseTable::takes_effect(ClientId client, const wire::Release& notice) const {
   const Holder* holder = holders_.find({InodeNumber{notice.inode()}, client});
-  return holder != nullptr && holder->is_writer() && holder->serial == notice.serial() &&
-         notice.holding().writable().empty();
+  return holder != nullptr && holder->serial == notice.serial();
+}
+
+bool LeaseTable::ends_writing(ClientId client, const wire::Release& notice) const {
+  return takes_effect(client, notice) && notice.holding().writable().empty() &&
+         !held_by(client, InodeNumber{notice.inode()})->writable.empty();
 }
 
 void LeaseTable::disconnect(ClientId client) {

@@ -62,6 +62,8 @@ class LeaseTable {
 
   void release(ClientId client, const wire::Release& notice);
 
+  // It does not if a later grant has crossed it.
+  [[nodiscard]] bool takes_effect(ClientId client, const wire::Release& notice) const;
   // Whether that would leave the client no range to write.
   [[nodiscard]] bool ends_writing(ClientId client, const wire::Release& notice) const;
 

@@ -6,8 +6,9 @@ namespace {
 Status acquire(Operation& operation, const wire::Acquire& request,
                wire::Acquire::Reply& /*reply*/) {
   const Portion portion = from_wire(request.portion());
-  const Inode inode = TRY(operation.inode(
-      InodeNumber{request.inode()}, request.has_portion() ? Limit::to_use(portion) : kReading));
+  Limit limit = request.has_portion() ? Limit::to_use(portion) : kReading;
+  limit.is_weak = request.is_weak();
+  const Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, limit));
   if (request.has_portion() && !inode.attributes.is_file()) return fail(EINVAL);
   if (request.has_portion() && operation.call.services.leases.is_blocked(inode.number())) {
     return fail(EAGAIN);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mds/leases/masters.h"
 #include "mds/leases/reaper.h"
 #include "mds/leases/recent_changes.h"
 #include "mds/membership/evictor.h"
@@ -12,6 +13,7 @@ struct Services {
   Filesystem& filesystem;
   LeaseTable& leases;
   LockTable& locks;
+  Masters& masters;
   Reaper& reaper;
   Clients& clients;
   Fencer& fencer;
@@ -69,6 +71,8 @@ SANFS_REQUESTS(SANFS_DECLARE)
 Status apply_log(Call& call, const wire::Log& log);
 
 wire::AgsChanged describe_ags(const AgTable& ags);
+void join_pool(const Call& call, const wire::PoolMember& member);
+void leave_pool(Services& services, ClientId client);
 
 // For a client that has come back, in this order. The leases are suspended meanwhile.
 void reclaim(Call& call, const wire::Reclaim& notice);

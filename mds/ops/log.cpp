@@ -27,6 +27,14 @@ Status apply_change(Operation& operation, const wire::Change& change) {
       .erase_writer(call.client, InodeNumber{change.release().inode()});
 }
 
+void release(const Call& call, const wire::Release& notice) {
+  LeaseTable& leases = call.services.leases;
+  if (!notice.masters().empty() && leases.takes_effect(call.client, notice))
+    call.services.masters.take_back(
+        leases.held_by(call.client, InodeNumber{notice.inode()})->writable, notice);
+  leases.release(call.client, notice);
+}
+
 }  // namespace
 
 Status apply_log(Call& call, const wire::Log& log) {
@@ -38,7 +46,7 @@ Status apply_log(Call& call, const wire::Log& log) {
   }));
   if (call.peer.is_replaying) return {};  // What it has reclaimed is what is left after this.
   for (const wire::Change& change : log.changes()) {
-    if (change.has_release()) call.services.leases.release(call.client, change.release());
+    if (change.has_release()) release(call, change.release());
     if ((change.has_create() || change.has_rename()) && call.peer.credits > 0) {
       --call.peer.credits;
       --call.store().credits;

@@ -120,6 +120,10 @@ void Operation::announce(const LeaseTable::Turn* turn) {
     const Limit limit = claim == claims_.end() ? Limit() : claim->second;
     wish.changes_it = wish.changes_it || limit.lease < Lease::kShared;
     leases.grant(call.client, wish, state);
+    if (wish.is_file) {
+      call.services.masters.hand_over(call.client, wish.inode,
+                                      leases.held_by(call.client, wish.inode)->writable, state);
+    }
     if (limit.glimpse && wish.is_file) {
       to_wire(leases.progress_of_others(call.client, wish.inode), state->mutable_others());
     }

@@ -21,15 +21,19 @@ ON_TARGET = "sanfs on a target"
 Samples = dict[str, dict[str, list[Figure]]]  # By row, and then by system.
 
 
+def start_sanfs(folder: Path, name: str, cleanup: ExitStack, *options: str) -> System:
+    cluster = folder / name
+    run(SANFS_LOCAL, "up", cluster, *options)
+    cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
+    cleanup.callback(run, SANFS_LOCAL, "down", cluster)
+    return System(name, (cluster / "mnt0", cluster / "mnt1"))
+
+
 def start_systems(folder: Path, cleanup: ExitStack) -> list[System]:
     (folder / "raw").mkdir()
     systems = [System("Raw disk", (folder / "raw", folder / "raw"), is_raw=True)]
-    for name, options in [("sanfs", ""), (ON_TARGET, "--target")]:
-        cluster = folder / name
-        run(SANFS_LOCAL, "up", cluster, *options.split())
-        cleanup.callback(run, SANFS_LOCAL, "fsck", cluster)
-        cleanup.callback(run, SANFS_LOCAL, "down", cluster)
-        systems.append(System(name, (cluster / "mnt0", cluster / "mnt1")))
+    systems += [start_sanfs(folder, "sanfs", cleanup),
+                start_sanfs(folder, ON_TARGET, cleanup, "--target")]
     for name, peer in PEERS.items():
         run(HERE / "peers", "up", peer, folder / peer)
         cleanup.callback(run, HERE / "peers", "down", peer, folder / peer)

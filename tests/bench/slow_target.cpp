@@ -1,6 +1,7 @@
-// A storage target whose disks, if their names end in ".slow", are a MODEL of spinning ones: a real
-// file behind a head that takes 8 ms to seek and then moves 150 MiB a second, one request at a
-// time.
+// A storage target whose disks are MODELS of slow ones, by the ends of their names. Each is a real
+// file that serves one request at a time.
+//   .slow  a spinning disk, whose head takes 8 ms to seek and then moves 150 MiB a second
+//   .busy  an array with 50 MiB a second to spare
 
 #include <gflags/gflags.h>
 
@@ -19,10 +20,13 @@ DEFINE_string(key, "", "new FILE for the cluster key");
 namespace sanfs::bench {
 namespace {
 
-class SpinningDisk final : public BlockDevice {
+class SlowDisk final : public BlockDevice {
  public:
-  SpinningDisk(Loop& loop, std::unique_ptr<BlockDevice> file)
-      : loop_(loop), file_(std::move(file)) {}
+  SlowDisk(Loop& loop, std::unique_ptr<BlockDevice> file, Duration seek, uint64_t bytes_per_second)
+      : loop_(loop),
+        file_(std::move(file)),
+        seek_(seek),
+        block_time_(Duration(1s) * kBlockBytes / bytes_per_second) {}
 
   [[nodiscard]] const std::string& name() const override { return file_->name(); }
   [[nodiscard]] uint64_t block_count() const override { return file_->block_count(); }
@@ -41,15 +45,13 @@ class SpinningDisk final : public BlockDevice {
   [[nodiscard]] uint64_t claim_scope() const override { return file_->claim_scope(); }
 
  private:
-  static constexpr Duration kSeek = 8ms;
-  static constexpr Duration kBlockTime = Duration(1s) * kBlockBytes / (150 * kMiB);
-  static constexpr uint64_t kTrackBlocks =
-      2 * kMiB / kBlockBytes;  // It reorders a stream within this.
+  // It reorders a stream within this.
+  static constexpr uint64_t kTrackBlocks = 2 * kMiB / kBlockBytes;
 
   Status transfer(BlockAddress first, size_t bytes, absl::FunctionRef<Status()> real) {
     const bool is_near = first + kTrackBlocks >= head_ && first <= head_ + kTrackBlocks;
-    const Instant done = free_at_ = std::max(free_at_, loop_.now()) + (is_near ? 0ms : kSeek) +
-                                    (kBlockTime * (bytes / kBlockBytes));
+    const Instant done = free_at_ = std::max(free_at_, loop_.now()) + (is_near ? 0ns : seek_) +
+                                    (block_time_ * (bytes / kBlockBytes));
     head_ = first + (bytes / kBlockBytes);
     Status status = real();
     if (loop_.now() < done) loop_.sleep(done - loop_.now());
@@ -58,6 +60,8 @@ class SpinningDisk final : public BlockDevice {
 
   Loop& loop_;
   std::unique_ptr<BlockDevice> file_;
+  Duration seek_;
+  Duration block_time_;
   BlockAddress head_;
   Instant free_at_;
 };
@@ -68,8 +72,11 @@ class ModelDevices final : public DeviceSource {
 
   Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) override {
     auto device = TRY(real_.devices.open(path, access));
-    if (!path.ends_with(".slow")) return device;
-    return std::make_unique<SpinningDisk>(real_.loop, std::move(device));
+    if (path.ends_with(".slow"))
+      return std::make_unique<SlowDisk>(real_.loop, std::move(device), 8ms, 150 * kMiB);
+    if (path.ends_with(".busy"))
+      return std::make_unique<SlowDisk>(real_.loop, std::move(device), 0ms, 50 * kMiB);
+    return device;
   }
   Status create(const std::string& path, uint64_t bytes) override {
     return real_.devices.create(path, bytes);

@@ -39,6 +39,11 @@ TEST(MountOptions, NamesWhatIsWrong) {
   EXPECT_THAT(message_of(MountOptions::parse(":/", "")), HasSubstr("address is missing"));
   EXPECT_THAT(message_of(MountOptions::parse("host:/", "inodes=5")), HasSubstr("from 1024"));
   EXPECT_THAT(message_of(MountOptions::parse("host:/", "buffers=1M")), HasSubstr("at least 8"));
+  EXPECT_THAT(message_of(MountOptions::parse("host:/", "pool=1M")), HasSubstr("at least 4"));
+  EXPECT_THAT(message_of(MountOptions::parse("host:/", "pool=1G,pool_consistency=lax")),
+              HasSubstr("strong or weak"));
+  EXPECT_THAT(message_of(MountOptions::parse("host:/", "pool_consistency=weak")),
+              HasSubstr("need pool=SIZE"));
   EXPECT_THAT(message_of(MountOptions::parse("host:/", "kye=k")), HasSubstr("'kye=k'"));
 }
 

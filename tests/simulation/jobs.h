@@ -6,7 +6,11 @@ namespace sanfs::test {
 
 // A small cache and a short hash make checkpoints and collisions common.
 inline Cluster::Shape hostile_shape(uint64_t seed) {
-  return {.seed = seed, .member_bytes = 64 * kMiB, .name_hash_bits = 3, .cache_pages = 32};
+  return {.seed = seed,
+          .member_bytes = 64 * kMiB,
+          .name_hash_bits = 3,
+          .cache_pages = 32,
+          .has_pool = seed % 3 != 0};
 }
 
 // Several workloads that run at once, through the same clients.

@@ -59,7 +59,7 @@ class Job {
 };
 
 TEST_P(SharedFile, UnalignedNeighboursKeepEachOthersBytes) {
-  Cluster::run({.seed = GetParam()}, [](Cluster& cluster) {
+  Cluster::run({.seed = GetParam(), .has_pool = GetParam() % 2 == 0}, [](Cluster& cluster) {
     const std::array clients{&cluster.add_client(), &cluster.add_client(), &cluster.add_client()};
     must(clients[0]->make("file"));
     Job job(cluster);

@@ -18,8 +18,14 @@ Status Client::connect(std::vector<Dialer> servers) {
   return {};
 }
 
+void Client::join_pool(Site& site, client::Pool::Options options) {
+  pool_ = std::make_unique<PoolMember>(site, process_, std::move(options));
+  session_->join_pool(**pool_);
+}
+
 void Client::crash() {
   fate().kill();
+  if (pool_) rdma_fate().kill();
   if (session_) session_->give_up();
 }
 
@@ -229,6 +235,7 @@ Client& Cluster::add_client(uint64_t host) {
   if (!servers_[0] && !servers_[1]) start_server();
   Client& client = clients_.emplace_back(*this, host);
   must(client.connect(*this));
+  if (shape_.has_pool && !random.one_in(5)) client.join_pool(*this, {4 * kMiB});
   return client;
 }
 

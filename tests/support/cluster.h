@@ -8,6 +8,7 @@
 #include "common/protocol/caller.h"
 #include "mds/server.h"
 #include "mds/tree/filesystem.h"
+#include "tests/support/simulated_pool.h"
 #include "tests/support/simulated_target.h"
 
 namespace sanfs::test {
@@ -20,6 +21,9 @@ class Client {
   Client(Site& site, uint64_t host) : process_(site, host) {}
   Status connect(Cluster& cluster);
   Status connect(std::vector<Dialer> servers);
+  void join_pool(Site& site, client::Pool::Options options);
+  PoolMember& pool() { return *pool_; }
+  [[nodiscard]] Fate& rdma_fate() const { return *process_.rdma_fate; }
   [[nodiscard]] Fate& fate() const { return *process_.fate; }
 
   client::Session& operator*() { return *session_; }
@@ -49,6 +53,7 @@ class Client {
   Result<std::pair<client::Pin, std::string>> split(const std::string& path);
 
   Process process_;
+  std::unique_ptr<PoolMember> pool_;
   std::unique_ptr<client::Session> session_;
 };
 
@@ -77,6 +82,7 @@ class Cluster : public Site {
     bool has_mirror = false;  // The disk "mirror".
     uint32_t replicas = 1;
     bool has_tiers = false;  // On the first volume of the target.
+    bool has_pool = false;   // Most clients then lend a little memory.
   };
 
   // Formats a cluster and runs `test` on it in a fiber. Then stops it and expects a clean check.

@@ -17,6 +17,7 @@ struct Site {
   Disks disks;
   Network network{loop, random};
   std::map<uint64_t, Descriptor> key_files;  // By host. They hold only claims.
+  size_t last_pool_address = 1000;
 };
 
 // Runs `test` in a fiber, in simulated time.

@@ -26,6 +26,8 @@ SOAK_SECONDS = float(os.environ.get("SANFS_SOAK_SECONDS", 3))
 KILLS = int(os.environ.get("SANFS_KILLS", 4))
 # Puts the AGs of every cluster from sanfs-local on a storage target.
 ON_TARGET = "SANFS_TARGET" in os.environ
+# Likewise, puts their mounts in the pool.
+POOL = ["-o", f"pool={os.environ['SANFS_POOL']}"] if "SANFS_POOL" in os.environ else []
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_vm = pytest.mark.skipif("SANFS_VM" not in os.environ,
@@ -148,8 +150,11 @@ class Cluster:
         self.key, self.meta = folder / "key", folder / "meta.img"
 
     def up(self, *options):
-        run("sanfs-local", "up", self.folder, *options, *["--target"] * ON_TARGET)
+        run("sanfs-local", "up", self.folder, *POOL, *options, *["--target"] * ON_TARGET)
         return self
+
+    def mounts(self):
+        return sorted(self.folder / name for name in os.listdir(self.folder) if "mnt" in name)
 
     def down(self):
         run("sanfs-local", "down", self.folder)

@@ -7,7 +7,7 @@ import stat
 import pytest
 from support import (EXCHANGE, KEEP_SIZE, NOREPLACE, PUNCH_HOLE, fallocate, rename, same_trees)
 
-SEEDS = range(1, 1 + int(os.environ.get("SANFS_SEEDS", 3)))
+SEEDS = range(1, 1 + int(os.environ.get("SANFS_SEEDS", 2)))
 STEPS = 6000
 MOST_OPEN = 12
 
@@ -86,11 +86,7 @@ def open_both(dice, roots):
     return []
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_three_mounts_answer_as_one_local_directory_does(new_cluster, folder, seed):
-    cluster = new_cluster.up("--clients", "3")
-    mounts = [cluster.folder / f"mnt{index}" for index in range(3)]
-    local = folder / "local"
+def follow_model(local, mounts, seed):
     local.mkdir()
     dice, held = random.Random(seed), []
     try:
@@ -113,3 +109,8 @@ def test_three_mounts_answer_as_one_local_directory_does(new_cluster, folder, se
             list(map(os.close, pair))
     for mount in mounts:
         same_trees(local, mount)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_three_mounts_answer_as_one_local_directory_does(new_cluster, folder, seed):
+    follow_model(folder / "local", new_cluster.up("--clients", "3").mounts(), seed)

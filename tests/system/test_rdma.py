@@ -165,3 +165,38 @@ def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual):
         copy.stdin.write(data)
     assert copy.returncode == 0 and (a / "second").read_bytes() == 2 * data
     assert target.volumes()["ag"]["tcp_bytes"] >= 3 * len(data)
+
+
+def test_the_pool_runs_by_rdma_and_goes_on_over_tcp(device, manual, folder):
+    device.add()
+    run("mkmds", folder / "meta", "--size", "32M", "--key", manual.key)
+    run("addag", folder / "meta", folder / "ag", "--size", "128M", "--key", manual.key)
+    manual.serve(folder / "meta")
+    a, b = (manual.mount(name, f"pool=16M,pool_listen={HOST}") for name in "ab")
+    data = bytearray(os.urandom(MIB // 4))
+
+    def share():
+        """A new file's master is made by `a` and read by `b`. Returns the figures of `b`."""
+        name = str(len(os.listdir(a)))
+        (a / name).write_bytes(data)
+        manual.admin("pool", "warm", a / name)
+        assert (b / name).read_bytes() == data
+        return manual.admin("pool")["clients"][1]
+
+    wait_until(lambda: share()["rdma_bytes"] > 0)  # The first reads do not wait for it.
+    before, packets = share(), device.count_packets()
+    after = share()
+    assert after["rdma_bytes"] - before["rdma_bytes"] == len(data)
+    assert device.count_packets() - packets >= len(data) // 4096
+
+    # The master is locked and unlocked by atomics, and only these bytes go to it.
+    with open(b / "0", "r+b") as file:
+        file.write(b"news")
+    assert (a / "0").read_bytes() == b"news" + data[4:]
+    assert manual.admin("pool")["clients"][1]["patched_bytes"] == 4
+
+    before = manual.admin("pool")["clients"][1]
+    run("ip", "link", "set", "wire", "down")
+    after = share()
+    assert after["peer_bytes"] - before["peer_bytes"] == len(data)
+    assert [after[key] - before[key] for key in ("rdma_bytes", "device_bytes")] == [0, 0]

@@ -19,7 +19,8 @@ Status await(Endpoint& endpoint, rdma_cm_event_type wanted, const Address& addre
 
 class VerbsListener final : public LinkListener {
  public:
-  VerbsListener(Fabric& fabric, Address address) : fabric_(fabric), address_(std::move(address)) {
+  VerbsListener(Fabric& fabric, Address address, Fabric::Keys keys)
+      : fabric_(fabric), address_(std::move(address)), keys_(keys) {
     listen();
   }
 
@@ -51,7 +52,11 @@ class VerbsListener final : public LinkListener {
  private:
   Result<std::unique_ptr<Link>> take(Endpoint::Event& request) {
     auto endpoint = TRY(Endpoint::open(fabric_.loop(), std::move(request.caller)));
-    return verbs_link(fabric_, std::move(endpoint), std::move(request.greeting));
+    ibv_context* device = endpoint->id()->verbs;
+    std::shared_ptr<Domain> domain = domains_[device].lock();
+    if (!domain && keys_ == Fabric::Keys::kShared)
+      domains_[device] = domain = TRY(Domain::create(device));
+    return verbs_link(fabric_, std::move(endpoint), std::move(request.greeting), domain);
   }
 
   Result<std::unique_ptr<Endpoint>> bind() {
@@ -79,6 +84,8 @@ class VerbsListener final : public LinkListener {
 
   Fabric& fabric_;
   Address address_;
+  Fabric::Keys keys_;
+  std::map<ibv_context*, std::weak_ptr<Domain>> domains_;
   std::unique_ptr<Endpoint> endpoint_;
   std::string problem_;
   bool closed_ = false;
@@ -112,8 +119,8 @@ Result<std::unique_ptr<Link>> Fabric::connect(const Address& address) {
   return verbs_link(*this, std::move(endpoint), std::nullopt);
 }
 
-std::unique_ptr<LinkListener> Fabric::listen(const Address& address) {
-  return std::make_unique<VerbsListener>(*this, address);
+std::unique_ptr<LinkListener> Fabric::listen(const Address& address, Keys keys) {
+  return std::make_unique<VerbsListener>(*this, address, keys);
 }
 
 Fabric::Watch Fabric::watch(PortWatch watch) {

@@ -22,8 +22,10 @@ class Fabric {
   ~Fabric();
 
   Result<std::unique_ptr<Link>> connect(const Address& address);
-  // Serves `address` whenever a device has it.
-  std::unique_ptr<LinkListener> listen(const Address& address);
+  // Serves `address` whenever a device has it. If its links share their keys, memory that is
+  // exposed on many is pinned once, and a peer that is accepted on any can reach it.
+  enum class Keys : uint8_t { kOwn, kShared };
+  std::unique_ptr<LinkListener> listen(const Address& address, Keys keys = Keys::kOwn);
 
   // For links. Calls `on_loss` if the port goes down or its device fails, while the watch lasts.
   struct PortWatch {

@@ -4,9 +4,38 @@
 
 namespace sanfs {
 
+Result<std::shared_ptr<Domain>> Domain::create(ibv_context* device) {
+  auto made = std::make_shared<Domain>();
+  made->domain_.reset(ibv_alloc_pd(device));
+  TRY(check_rdma(made->domain_ ? 0 : -1, "make a protection domain"));
+  return made;
+}
+
+Result<MemoryRegistration> Domain::register_memory(MutableBytes memory, unsigned access) {
+  MemoryRegistration last = last_exposed_.lock();
+  if (last && last->addr == memory.data() && last->length == memory.size() &&
+      last_access_ == access)
+    return last;
+  ibv_mr* made = ibv_reg_mr(get(), memory.data(), memory.size(), access);
+  if (made == nullptr && errno == ENOMEM)
+    return fail(ENOMEM, "RDMA cannot pin more memory; raise `ulimit -l`");
+  if (made == nullptr) return fail_system(errno, "RDMA cannot register memory");
+  MemoryRegistration registration(made, [domain = shared_from_this()](ibv_mr* it) mutable {
+    ibv_dereg_mr(it);
+    domain.reset();  // This function lasts as long as `last_exposed_` does.
+  });
+  if (access != IBV_ACCESS_LOCAL_WRITE) {
+    last_exposed_ = registration;
+    last_access_ = access;
+  }
+  return registration;
+}
+
 Result<std::unique_ptr<QueuePair>> QueuePair::create(UringLoop& loop, rdma_cm_id* id,
+                                                     std::shared_ptr<Domain> domain,
                                                      Task on_failure) {
-  std::unique_ptr<QueuePair> pair(new QueuePair(id, std::move(on_failure)));
+  if (!domain) domain = TRY(Domain::create(id->verbs));
+  std::unique_ptr<QueuePair> pair(new QueuePair(id, std::move(domain), std::move(on_failure)));
   TRY(pair->start(loop));
   return pair;
 }
@@ -19,8 +48,7 @@ QueuePair::~QueuePair() {
 Status QueuePair::start(UringLoop& loop) {
   const auto sends = static_cast<uint32_t>(small_.most + large_.most);
   const auto receives = static_cast<uint32_t>(receiving_.most);
-  domain_.reset(ibv_alloc_pd(id_->verbs));
-  if (domain_) channel_.reset(ibv_create_comp_channel(id_->verbs));
+  channel_.reset(ibv_create_comp_channel(id_->verbs));
   if (channel_)
     completions_.reset(
         ibv_create_cq(id_->verbs, static_cast<int>(sends + receives), nullptr, channel_.get(), 0));
@@ -29,7 +57,7 @@ Status QueuePair::start(UringLoop& loop) {
                          .cap = {sends, receives, 1, 1},
                          .qp_type = IBV_QPT_RC,
                          .sq_sig_all = 1};
-  TRY(check_rdma(completions_ ? rdma_create_qp(id_, domain_.get(), &shape) : -1,
+  TRY(check_rdma(completions_ ? rdma_create_qp(id_, domain_->get(), &shape) : -1,
                  "make a queue pair"));
   ibv_req_notify_cq(completions_.get(), 0);
   watcher_.emplace(loop, channel_->fd, [this] { take_completions(); });
@@ -37,16 +65,10 @@ Status QueuePair::start(UringLoop& loop) {
   return {};
 }
 
-Result<MemoryRegistration> QueuePair::register_memory(MutableBytes memory, unsigned access) {
-  MemoryRegistration registration(ibv_reg_mr(domain_.get(), memory.data(), memory.size(), access));
-  if (registration) return registration;
-  if (errno == ENOMEM) return fail(ENOMEM, "RDMA cannot pin more memory; raise `ulimit -l`");
-  return fail_system(errno, "RDMA cannot register memory");
-}
-
 Result<QueuePair::Slot*> QueuePair::add_slot(Slots& slots) {
   const Buffer memory = Buffer::allocate(slots.bytes);
-  auto registration = TRY(register_memory(memory.first(slots.bytes), IBV_ACCESS_LOCAL_WRITE));
+  auto registration =
+      TRY(domain_->register_memory(memory.first(slots.bytes), IBV_ACCESS_LOCAL_WRITE));
   return &slots.all.emplace_back(memory, std::move(registration),
                                  &slots == &receiving_ ? nullptr : &slots);
 }

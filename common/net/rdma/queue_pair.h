@@ -9,10 +9,24 @@
 
 namespace sanfs {
 
-using MemoryRegistration = Owned<ibv_mr, ibv_dereg_mr>;
+using MemoryRegistration = std::shared_ptr<ibv_mr>;
 
-// The verbs objects of one connection, in a protection domain of its own, so that its keys are of
-// no use to another peer.
+// A protection domain. The keys of its memory work on all of its connections, and on no others.
+class Domain : public std::enable_shared_from_this<Domain> {
+ public:
+  static Result<std::shared_ptr<Domain>> create(ibv_context* device);
+
+  [[nodiscard]] ibv_pd* get() const { return domain_.get(); }
+  // Those who ask for the same thing one after another share it, so it is pinned only once.
+  Result<MemoryRegistration> register_memory(MutableBytes memory, unsigned access);
+
+ private:
+  Owned<ibv_pd, ibv_dealloc_pd> domain_;
+  std::weak_ptr<ibv_mr> last_exposed_;
+  unsigned last_access_ = 0;
+};
+
+// The verbs objects of one connection.
 //
 // Work requests name only buffers that are registered once and belong to this object. So a caller
 // can leave as soon as the connection fails, without waiting for an adapter that may be gone.
@@ -20,8 +34,9 @@ class QueuePair {
  public:
   static constexpr size_t kLargestTransferBytes = 256 * kKiB;
 
+  // Without a `domain` it has one of its own, so that its keys are of no use to another peer.
   static Result<std::unique_ptr<QueuePair>> create(UringLoop& loop, rdma_cm_id* id,
-                                                   Task on_failure);
+                                                   std::shared_ptr<Domain> domain, Task on_failure);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair();
@@ -31,7 +46,7 @@ class QueuePair {
   // Waits, and copies from the buffer.
   Status fetch(ibv_send_wr request, MutableBytes into);
   Result<Bytes> receive();
-  Result<MemoryRegistration> register_memory(MutableBytes memory, unsigned access);
+  [[nodiscard]] Domain& domain() const { return *domain_; }
 
   // Fails every pending and later call.
   void stop(Error why);
@@ -53,7 +68,8 @@ class QueuePair {
     std::vector<Slot*> unused;
   };
 
-  QueuePair(rdma_cm_id* id, Task on_failure) : id_(id), on_failure_(std::move(on_failure)) {}
+  QueuePair(rdma_cm_id* id, std::shared_ptr<Domain> domain, Task on_failure)
+      : id_(id), on_failure_(std::move(on_failure)), domain_(std::move(domain)) {}
   Status start(UringLoop& loop);
   Result<Slot*> add_slot(Slots& slots);
   Result<Slot*> take_slot(size_t bytes);
@@ -65,7 +81,7 @@ class QueuePair {
   rdma_cm_id* id_;
   Task on_failure_;
   Status health_;
-  Owned<ibv_pd, ibv_dealloc_pd> domain_;
+  std::shared_ptr<Domain> domain_;
   Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
   Owned<ibv_cq, ibv_destroy_cq> completions_;
   Slots small_{Link::kLargestMessageBytes, 64};

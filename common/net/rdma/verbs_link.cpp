@@ -40,9 +40,9 @@ class VerbsLink final : public Link {
     if (queues_) close();
   }
 
-  Status start() {
+  Status start(std::shared_ptr<Domain> domain) {
     rdma_cm_id* id = endpoint_->id();
-    queues_ = TRY(QueuePair::create(fabric_.loop(), id, [this, id] {
+    queues_ = TRY(QueuePair::create(fabric_.loop(), id, std::move(domain), [this, id] {
       endpoint_->close();
       if (has_greeted_) rdma_disconnect(id);
     }));
@@ -90,7 +90,7 @@ class VerbsLink final : public Link {
     unsigned access = rights == Rights::kBoth ? IBV_ACCESS_REMOTE_ATOMIC : 0;
     if (rights != Rights::kWrite) access |= IBV_ACCESS_REMOTE_READ;
     if (rights != Rights::kRead) access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-    return std::make_unique<VerbsRegion>(TRY(queues_->register_memory(memory, access)));
+    return std::make_unique<VerbsRegion>(TRY(queues_->domain().register_memory(memory, access)));
   }
 
   Status read(RemoteMemory from, MutableBytes into) override {
@@ -161,9 +161,10 @@ class VerbsLink final : public Link {
 }  // namespace
 
 Result<std::unique_ptr<Link>> verbs_link(Fabric& fabric, std::unique_ptr<Endpoint> endpoint,
-                                         std::optional<ByteVector> greeting) {
+                                         std::optional<ByteVector> greeting,
+                                         std::shared_ptr<Domain> domain) {
   auto link = std::make_unique<VerbsLink>(fabric, std::move(endpoint), std::move(greeting));
-  TRY(link->start());
+  TRY(link->start(std::move(domain)));
   return link;
 }
 
