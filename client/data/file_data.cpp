@@ -61,8 +61,14 @@ void FileData::update_masters(ByteRange range) {
 }
 
 std::vector<Master> FileData::masters_in_care(ByteRange range) const {
-  if (!pooled_ || has_changes()) return {};
+  if (!pooled_ || has_changes() || has_doubts_) return {};
   return pooled_->masters_in_care(range);
+}
+
+// After a failure, what the devices hold may yet change, or change back.
+void FileData::doubt_masters() {
+  forget_masters(ByteRange::all());
+  has_doubts_ = true;
 }
 
 void FileData::forget_masters(ByteRange range) {
@@ -87,7 +93,7 @@ Result<Slice> FileData::read(ByteRange range) {
   const Buffer buffer = path_.buffers.allocate(whole.length());
   if (dirty_.empty() || !dirty_.gaps(range).empty()) {
     // A tiny file may change without a write to any block.
-    PooledFile* pooled = size_.value > kInlineBytes ? this->pooled() : nullptr;
+    PooledFile* pooled = size_.value > kInlineBytes && !has_doubts_ ? this->pooled() : nullptr;
     TRY(pooled != nullptr ? pooled->read(blocks_of(range), size_, buffer)
                           : read_blocks(path_, layout_, blocks_of(range), buffer));
   }
@@ -341,6 +347,7 @@ Status FileData::make_durable(Changes& changes) {
     return status;
   });
   if (flushed) return flushed;
+  doubt_masters();
   // Replicas on the other AGs may make up for it.
   if (layout_.drop_copies_on(failed)) return make_durable(changes);
   written_ags_.merge(failed);
@@ -382,7 +389,7 @@ void FileData::note_loss(const Error& why) {
     log::error("cannot store what was written to inode {}: {}", raw(inode_), why.text());
   }
   ++losses_.count;
-  forget_masters(ByteRange::all());
+  doubt_masters();
   losses_.last = why;
   ++path_.losses;
 }

@@ -130,6 +130,7 @@ class FileData {
   [[nodiscard]] ByteRange skipped_in_tail(FileOffset up_to) const;
   [[nodiscard]] BlockRange tail_to_zero(FileOffset up_to) const;
   void forget_masters(ByteRange range);
+  void doubt_masters();
   void put_zeros(ByteRange range);
   void extend_to(FileOffset size);
   void mark_changed();
@@ -151,6 +152,7 @@ class FileData {
   std::optional<Timestamp> modified_;
   std::optional<Synced> synced_;
   bool may_use_head_ = true;
+  bool has_doubts_ = false;  // Then it does without the pool.
   uint64_t version_ = 0;
   uint64_t overwrites_after_ = 0;
   uint64_t change_count_ = 0;

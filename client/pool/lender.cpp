@@ -7,6 +7,12 @@
 
 namespace sanfs::client {
 
+namespace {
+
+constexpr Duration kTicketLife = 10s;
+
+}  // namespace
+
 Lender::Lender(Loop& loop, Random& random, PoolNetwork& network, MemberId member,
                MutableBytes region, OnOffer on_offer)
     : loop_(loop),
@@ -50,7 +56,10 @@ Status Lender::converse(Guest& guest, bool has_key) {
   if (greeting.wanted != member_) return fail(ENXIO);
   PoolWelcome welcome;
   if (has_key) {
-    welcome.ticket = guest.ticket.emplace(random_.next<PoolTicket>());
+    // Otherwise the peer would show it to whoever has taken our port.
+    if (network_.rdma_links->is_serving())
+      welcome.ticket = guest.ticket.emplace(random_.next<PoolTicket>());
+    guest.ticket_expires_at = loop_.now() + kTicketLife;
   } else if (const auto proof = redeem(greeting.secret)) {
     welcome.ticket.proof = *proof;
   } else {
@@ -68,7 +77,8 @@ Status Lender::converse(Guest& guest, bool has_key) {
 
 Result<uint64_t> Lender::redeem(const UniqueId& secret) {
   for (Guest& guest : guests_) {
-    if (!guest.ticket || sodium_memcmp(&guest.ticket->secret, &secret, sizeof(secret)) != 0)
+    if (!guest.ticket || guest.ticket_expires_at < loop_.now() ||
+        sodium_memcmp(&guest.ticket->secret, &secret, sizeof(secret)) != 0)
       continue;
     const uint64_t proof = guest.ticket->proof;
     guest.ticket.reset();

@@ -21,6 +21,7 @@ class Lender {
   struct Guest {
     Link& link;
     std::optional<PoolTicket> ticket;  // That it has been given, until it is used.
+    Instant ticket_expires_at;
   };
 
   void serve(std::unique_ptr<Link> link, bool has_key);

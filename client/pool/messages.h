@@ -32,7 +32,7 @@ struct PoolGreeting {
 struct PoolWelcome {
   Big<uint64_t> region_address;
   Big<uint32_t> region_key;
-  PoolTicket ticket;  // Over RDMA, only the proof.
+  PoolTicket ticket;  // Zeros if RDMA is not served. Over RDMA, only the proof.
 };
 
 // How long ago a block was used, since no two hosts have the same clock. The longest of times
@@ -53,6 +53,7 @@ struct Age {
 struct PoolOffer {
   BlockLabel label;
   Age age;
+  uint8_t displaces = 0;  // Not if the sender only expects room to spare, which another may have.
   Big<MemberId> sender;
   Age oldest;  // Of the sender's masters, as in the answer.
 };

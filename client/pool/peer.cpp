@@ -93,15 +93,18 @@ void Peer::close() {
     if (line) line->close();
   }
   changed_.notify_all();
+  connecting_.join();
 }
 
 // Each try at RDMA takes a new ticket, and so a new stream.
 Status Peer::connect() {
   auto tcp = std::make_shared<Line>(loop_, link_over(loop_, TRY(network_.dial(address_))));
+  if (is_closed_) return {};
   const PoolTicket ticket = TRY(tcp->greet({member_}));
   tcp_.swap(tcp);
   has_failed_ = false;
   changed_.notify_all();
+  if (is_closed_ || ticket.secret == UniqueId()) return {};
 
   auto link = network_.dial_rdma(address_);
   has_no_rdma_ = !link && link.error().code == ENODEV;
@@ -115,7 +118,7 @@ Status Peer::require_tcp() {
   if (lacks_a_line && !is_closed_ && connecting_.running() == 0 && loop_.now() >= next_attempt_) {
     connecting_.spawn([this] {
       const Status connected = connect();
-      if (!tcp_)
+      if (!tcp_ && !is_closed_)
         log::warning("the pool does without {}: {}", address_,
                      connected ? "it has failed" : connected.error().text());
       next_attempt_ = loop_.now() + (tcp_ ? kPauseBeforeRdma : kPauseAfterFailure);

@@ -31,7 +31,7 @@ class Peer final : public PoolMemory {
   Result<uint64_t> compare_and_swap(uint64_t offset, uint64_t expected, uint64_t desired) override;
   Result<PoolAnswer> offer(const PoolOffer& offer);
 
-  // Fails every pending and later call.
+  // Fails every pending and later call, and then waits for an attempt to connect.
   void close();
 
   // When its oldest master was used, as last heard. Until then it is thought to have room.

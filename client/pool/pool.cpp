@@ -11,7 +11,7 @@ constexpr int kMostHops = 5;
 constexpr Duration kFirstPause = 1ms;
 constexpr Duration kLongestPause = 128ms;
 constexpr size_t kMostMovesAtOnce = 8;
-constexpr int kMostOffers = 3;
+constexpr int kMostOffers = 4;
 // A peer's oldest block must be older by this part of the age, or members that all stream would
 // keep handing each other what they are about to drop.
 constexpr int kAgeMarginDivisor = 4;
@@ -132,8 +132,12 @@ std::shared_ptr<Peer> Pool::peer_to_take(const Shelf::Outgoing& outgoing) const 
 
 Result<Place> Pool::move_to(Peer& peer, const Shelf::Outgoing& outgoing) {
   const PoolAnswer answer = TRY(peer.offer({outgoing.label, Age::of(outgoing.used_at, loop_.now()),
-                                            member_, Age::of(shelf_.oldest_use(), loop_.now())}));
-  if (answer.is_taken == 0) return fail(ENOSPC);
+                                            peer.oldest_use != Instant::min(), member_,
+                                            Age::of(shelf_.oldest_use(), loop_.now())}));
+  if (answer.is_taken == 0) {
+    if (peer.oldest_use == Instant::min()) peer.oldest_use = outgoing.used_at;
+    return fail(ENOSPC);
+  }
   const Master moved{outgoing.master.name, {peer.member(), answer.slot, answer.offset}};
   if (answer.is_filled != 0) return moved.place;
   TRY(peer.write(moved.place.offset, outgoing.body));
@@ -143,7 +147,8 @@ Result<Place> Pool::move_to(Peer& peer, const Shelf::Outgoing& outgoing) {
 }
 
 void Pool::pass_on(const Shelf::Outgoing& outgoing) {
-  if (!peer_to_take(outgoing)) return note_move(outgoing.master, {});
+  if (moves_.running() >= Shelf::kMostOutgoing || !peer_to_take(outgoing))
+    return note_move(outgoing.master, {});
   moves_.spawn(
       [this, leaving = outgoing, body = ByteVector(std::from_range, outgoing.body)]() mutable {
         leaving.body = body;
@@ -172,7 +177,7 @@ PoolAnswer Pool::take_offer(const PoolOffer& offer) {
   Shelf::Vacancy vacancy;
   if (offer.label.length > 0 && offer.label.length <= kPoolBlockBytes) {
     vacancy =
-        shelf_.make_room_for(offer.label, offer.age.before(now),
+        shelf_.make_room_for(offer.label, offer.age.before(now), offer.displaces != 0,
                              [&](const Shelf::Outgoing& older) { note_move(older.master, {}); });
   }
   return {vacancy.place.exists(), vacancy.is_filled, vacancy.place.slot, vacancy.place.offset,

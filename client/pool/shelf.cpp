@@ -38,7 +38,7 @@ std::optional<Place> Shelf::find(const BlockName& name) {
 
 void Shelf::keep_secondary(const BlockName& name, Bytes data) {
   const auto spare_masters = [](const Outgoing& /*master*/) { INVARIANT(false); };
-  if (make_room(name, Instant::min(), spare_masters))
+  if (!has_master_of(name) && make_room(name, Instant::min(), spare_masters))
     fill(add(name, BlockHeader::kValid, loop_.now()), name, data);
 }
 
@@ -49,7 +49,7 @@ Place Shelf::keep_master(const BlockName& name, Bytes data, OnEviction on_evicti
   return place_of(slot);
 }
 
-Shelf::Vacancy Shelf::make_room_for(const BlockLabel& label, Instant used_at,
+Shelf::Vacancy Shelf::make_room_for(const BlockLabel& label, Instant used_at, bool displaces,
                                     OnEviction on_eviction) {
   const BlockName name = label.name();
   if (const std::optional<Place> copy = find(name)) {
@@ -59,10 +59,8 @@ Shelf::Vacancy Shelf::make_room_for(const BlockLabel& label, Instant used_at,
     enqueue(copy->slot, loop_.now());
     return {*copy, true};
   }
-  // One of another version may be newer than what is offered.
-  const auto other = index_.find(key_of(name));
-  if (other != index_.end() && slots_[other->second].is_master) return {};
-  if (!make_room(name, used_at, on_eviction)) return {};
+  if (has_master_of(name)) return {};  // It may be newer than what is offered.
+  if (!make_room(name, displaces ? used_at : Instant::min(), on_eviction)) return {};
   const uint32_t slot = add(name, BlockHeader::kUsableMaster | BlockHeader::kLocked, used_at);
   header(slot).label = label;
   return {place_of(slot)};
@@ -78,9 +76,8 @@ void Shelf::forward(uint32_t slot, const Place& to) {
 }
 
 Instant Shelf::oldest_use() {
-  const bool has_spare =
-      slab_.free_bytes() + secondaries_.bytes > body_bytes(kPoolBlockBytes) + slack_bytes() &&
-      (has_free_slot() || !secondaries_.slots.empty());
+  const bool has_spare = slab_.free_bytes() + secondaries_.bytes >= body_bytes(kPoolBlockBytes) &&
+                         (has_free_slot() || !secondaries_.slots.empty());
   const std::optional<uint32_t> oldest = has_spare ? std::nullopt : oldest_master();
   return oldest ? slots_[*oldest].used_at : Instant::min();
 }
@@ -112,6 +109,11 @@ Result<uint64_t> Shelf::compare_and_swap(uint64_t offset, uint64_t expected, uin
   auto* word = reinterpret_cast<uint64_t*>(TRY(reach(offset, sizeof(uint64_t))).data());
   std::atomic_ref(*word).compare_exchange_strong(expected, desired);
   return expected;
+}
+
+bool Shelf::has_master_of(const BlockName& name) const {
+  const auto found = index_.find(key_of(name));
+  return found != index_.end() && slots_[found->second].is_master;
 }
 
 MutableBytes Shelf::body_of(uint32_t slot) const {

@@ -22,6 +22,9 @@ class Shelf final : public PoolMemory {
   };
   using OnEviction = absl::FunctionRef<void(const Outgoing&)>;
 
+  // No more than this many may be waiting for `forward`.
+  static constexpr size_t kMostOutgoing = 64;
+
   // Of the memory that is lent, the part for the region. The rest is for the bookkeeping.
   static uint64_t region_bytes(uint64_t lent_bytes);
   // The region holds zeros.
@@ -32,13 +35,14 @@ class Shelf final : public PoolMemory {
 
   void keep_secondary(const BlockName& name, Bytes data);
   Place keep_master(const BlockName& name, Bytes data, OnEviction on_eviction);
-  // For a peer's master, in place of older ones. It is locked for the peer to fill, unless there
-  // was a copy here already.
+  // For a peer's master, if need be in place of older ones. It is locked for the peer to fill,
+  // unless there was a copy here already.
   struct Vacancy {
     Place place;
     bool is_filled = false;
   };
-  Vacancy make_room_for(const BlockLabel& label, Instant used_at, OnEviction on_eviction);
+  Vacancy make_room_for(const BlockLabel& label, Instant used_at, bool displaces,
+                        OnEviction on_eviction);
   // Without a place, it has been dropped.
   void forward(uint32_t slot, const Place& to);
 
@@ -69,8 +73,10 @@ class Shelf final : public PoolMemory {
   [[nodiscard]] Place place_of(uint32_t slot) const { return {member_, slot, slots_[slot].offset}; }
   [[nodiscard]] MutableBytes body_of(uint32_t slot) const;
   [[nodiscard]] bool has_free_slot() const {
-    return slots_.size() < headers_.size() || !free_slots_.empty();
+    return index_.size() + kMostOutgoing < headers_.size();
   }
+  // Of any version.
+  [[nodiscard]] bool has_master_of(const BlockName& name) const;
   [[nodiscard]] uint64_t slack_bytes() const;
   Result<MutableBytes> reach(uint64_t offset, size_t size);
 

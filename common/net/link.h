@@ -69,6 +69,8 @@ class LinkListener {
   virtual ~LinkListener() = default;
   // Fails only once the listener is closed.
   virtual Result<std::unique_ptr<Link>> accept() = 0;
+  // Whether it has its address, for which it may have to wait.
+  [[nodiscard]] virtual bool is_serving() const { return true; }
   virtual void close() = 0;
 };
 

@@ -33,10 +33,10 @@ class Array:
         stop = subprocess.Popen.terminate
         target = serve(cleanup, stop, "serving", BIN / "sanfs_slow_target", folder / "state",
                        *key).split()[-1]
-        for disk, size in [("disk", "1G"), ("disk.busy", "8G")]:
+        for disk, size in [("disk", "1027M"), ("disk.busy", "8G")]:
             run(BIN / "sanfs", "volume", "add-disk", target, folder / disk, "--size", size, *key)
             if disk == "disk":
-                run(BIN / "mkmds", f"srp://{target}/meta", "--size", "1022M", *key)
+                run(BIN / "mkmds", f"srp://{target}/meta", "--size", "1G", *key)
         run(BIN / "addag", f"srp://{target}/meta", f"srp://{target}/ag", "--size", "7G", *key)
         self.list_volumes = partial(run, BIN / "sanfs", "volume", "list", target, "--json", *key)
         self.server = serve(cleanup, stop, "serving", BIN / "sanfs-mds", f"srp://{target}/meta",

@@ -119,6 +119,20 @@ TEST(Pool, MastersThatOutgrowOneClientMoveToTheOthers) {
   });
 }
 
+TEST(Pool, MoreTinyFilesThanSlotsPushOutOneMasterEach) {
+  Cluster::run({}, [](Cluster& cluster) {
+    constexpr int kFiles = 500;
+    Client& writer = cluster.add_client();
+    for (int file = 0; file < kFiles; ++file)
+      must(writer.store(std::to_string(file), std::string(2000, 'x')));
+    const auto members = add_members(cluster, 2, 2 * kMiB);
+    for (int file = 0; file < kFiles; ++file) must(members[0]->read_all(std::to_string(file)));
+    const Figures own = members[0]->pool()->describe().figures();
+    EXPECT_THAT(own.masters(), testing::AllOf(testing::Gt(kFiles / 2), testing::Lt(kFiles)));
+    EXPECT_TRUE(cluster.eventually([&] { return total(cluster, &Figures::masters) == kFiles; }));
+  });
+}
+
 TEST(Pool, AFrozenHolderCostsOneShortWait) {
   Cluster::run({}, [](Cluster& cluster) {
     const std::string data = store_random(cluster, "file", 12 * kMiB);

@@ -59,7 +59,10 @@ class Job {
 };
 
 TEST_P(SharedFile, UnalignedNeighboursKeepEachOthersBytes) {
-  Cluster::run({.seed = GetParam(), .has_pool = GetParam() % 2 == 0}, [](Cluster& cluster) {
+  Cluster::Shape shape;
+  shape.seed = GetParam();
+  shape.has_pool = shape.seed % 2 == 0;
+  Cluster::run(shape, [](Cluster& cluster) {
     const std::array clients{&cluster.add_client(), &cluster.add_client(), &cluster.add_client()};
     must(clients[0]->make("file"));
     Job job(cluster);

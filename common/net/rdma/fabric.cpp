@@ -43,6 +43,8 @@ class VerbsListener final : public LinkListener {
     return fail(ECANCELED);
   }
 
+  [[nodiscard]] bool is_serving() const override { return endpoint_ != nullptr; }
+
   void close() override {
     closed_ = true;
     closing_.notify_all();
