@@ -1,4 +1,5 @@
-sanfs_library(sanfs_base command_line.cpp hash.cpp host.cpp log.cpp random.cpp result.cpp text.cpp
+sanfs_library(sanfs_base command_line.cpp hash.cpp host.cpp log.cpp random.cpp
+  repeat_limiter.cpp result.cpp text.cpp
   USES absl::cleanup absl::function_ref absl::strings fmt::fmt gflags
        PkgConfig::libisal PkgConfig::libsodium spdlog::spdlog)
 target_compile_definitions(sanfs_base PRIVATE SANFS_VERSION="${PROJECT_VERSION}")
