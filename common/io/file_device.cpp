@@ -1,7 +1,6 @@
 #include "common/io/file_device.h"
 
 #include <fcntl.h>
-#include <liburing.h>
 #include <sys/stat.h>
 
 #include "common/base/descriptor.h"
@@ -28,26 +27,22 @@ class FileDevice final : public BlockDevice {
   [[nodiscard]] uint64_t block_count() const override { return block_count_; }
 
   Status read(BlockAddress first, MutableBytes into) override {
-    return transfer("read", first, into, io_uring_prep_read);
+    return transfer("read", first, into, &UringLoop::read);
   }
 
   Status write(BlockAddress first, Bytes from) override {
-    return transfer("write", first, from, io_uring_prep_write);
+    return transfer("write", first, from, &UringLoop::write);
   }
 
   Status flush() override {
-    const int status = loop_.perform([&](io_uring_sqe* entry) {
-      io_uring_prep_fsync(entry, file_.get(), IORING_FSYNC_DATASYNC);
-    });
+    const int status = loop_.sync_data(file_.get());
     if (status < 0) return as_io_error(-status, "cannot flush " + path_);
     return {};
   }
 
   Status zero(BlockAddress first, uint64_t count) override {
-    const int status = loop_.perform([&](io_uring_sqe* entry) {
-      io_uring_prep_fallocate(entry, file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                              first.value * kBlockBytes, count * kBlockBytes);
-    });
+    const int status = loop_.allocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                      first.value * kBlockBytes, count * kBlockBytes);
     if (status == -EOPNOTSUPP) return fail(ENOTSUP);
     return status < 0 ? as_io_error(-status, "cannot zero blocks of " + path_) : Status();
   }
@@ -74,15 +69,14 @@ class FileDevice final : public BlockDevice {
     return fail(code == ENOSPC ? ENOSPC : EIO, "{}", fail_system(code, what).error().message);
   }
 
-  template <class Span, class Prepare>
-  Status transfer(std::string_view verb, BlockAddress first, Span memory, Prepare prepare) {
+  template <class Span>
+  Status transfer(std::string_view verb, BlockAddress first, Span memory,
+                  int (UringLoop::*move)(int, Span, uint64_t)) {
     if (first.value > block_count_ || memory.size() / kBlockBytes > block_count_ - first.value) {
       return fail(EIO, "cannot {} block {} of {}: it lies past the end", verb, first.value, path_);
     }
     for (uint64_t offset = first.value * kBlockBytes; !memory.empty();) {
-      const int done = loop_.perform([&](io_uring_sqe* entry) {
-        prepare(entry, file_.get(), memory.data(), memory.size(), offset);
-      });
+      const int done = (loop_.*move)(file_.get(), memory, offset);
       if (done == -ENOSPC && count_blocks() < block_count_)
         return fail(EIO, "{} has shrunk", path_);
       if (done <= 0) {

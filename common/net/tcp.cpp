@@ -1,6 +1,5 @@
 #include "common/net/tcp.h"
 
-#include <liburing.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -62,16 +61,12 @@ class TcpStream final : public Stream {
   }
 
   Result<size_t> read(MutableBytes into) override {
-    return checked(loop_.perform([&](io_uring_sqe* entry) {
-      io_uring_prep_recv(entry, socket_.get(), into.data(), into.size(), 0);
-    }));
+    return checked(loop_.receive(socket_.get(), into));
   }
 
   Status write(Bytes bytes) override {
     while (!bytes.empty()) {
-      bytes = bytes.subspan(TRY(checked(loop_.perform([&](io_uring_sqe* entry) {
-        io_uring_prep_send(entry, socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-      }))));
+      bytes = bytes.subspan(TRY(checked(loop_.send(socket_.get(), bytes))));
     }
     return {};
   }
@@ -97,9 +92,7 @@ class TcpListener final : public Listener {
 
   Result<std::unique_ptr<Stream>> accept() override {
     while (true) {
-      const int result = loop_.perform([&](io_uring_sqe* entry) {
-        io_uring_prep_accept(entry, socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
-      });
+      const int result = loop_.accept(socket_.get());
       if (result >= 0) return std::make_unique<TcpStream>(loop_, Descriptor(result));
       if (closed_) return fail(ECANCELED);
       log::warning("{}", fail_system(-result, "cannot accept a connection").error().text());
@@ -123,9 +116,7 @@ class TcpListener final : public Listener {
 Result<std::unique_ptr<Stream>> connect_tcp(UringLoop& loop, const Address& address) {
   const auto connect = [&](const Descriptor& socket, const addrinfo& to) {
     set_option(socket, IPPROTO_TCP, TCP_SYNCNT, kConnectRetries);
-    return -loop.perform([&](io_uring_sqe* entry) {
-      io_uring_prep_connect(entry, socket.get(), to.ai_addr, to.ai_addrlen);
-    });
+    return -loop.connect(socket.get(), to.ai_addr, to.ai_addrlen);
   };
   Descriptor socket = TRY(open_socket(address, "connect to", connect));
   return std::make_unique<TcpStream>(loop, std::move(socket));

@@ -6,10 +6,14 @@ import threading
 from pathlib import Path
 
 import pytest
+from no_uring import refuse_io_uring
 from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, Target, run
 
 os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin"
 HUNG_SECONDS = 240 + SOAK_SECONDS + 4 * KILLS
+
+if "SANFS_NO_URING" in os.environ:
+    refuse_io_uring()
 
 
 def abort_mounts_under(folder):
