@@ -3,4 +3,4 @@ foreach(folder store space tree leases membership ops)
 endforeach()
 
 sanfs_library(sanfs_server connection.cpp server.cpp standby.cpp USES sanfs_ops)
-sanfs_program(sanfs-mds main.cpp USES sanfs_server)
+sanfs_program(sanfs-mds main.cpp USES sanfs_server sanfs_service)

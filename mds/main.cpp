@@ -2,6 +2,8 @@
 
 #include "common/base/command_line.h"
 #include "common/base/log.h"
+#include "common/base/service.h"
+#include "common/base/settings.h"
 #include "common/base/text.h"
 #include "common/io/shell.h"
 #include "common/io/signals.h"
@@ -11,6 +13,8 @@
 #include "mds/server.h"
 #include "mds/standby.h"
 
+DEFINE_string(settings, "", "FILE with these flags, one to a line; the command line overrides it");
+DEFINE_string(metadata, "", "DEVICE[,MIRROR] to serve, if the command line names none");
 DEFINE_string(listen, "0.0.0.0:7410", "HOST:PORT to serve on; port 0 picks a free one");
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
 DEFINE_string(cache, "512M", "SIZE of the memory for metadata and for leases, half each");
@@ -23,6 +27,7 @@ DEFINE_bool(force, false, "take the devices from a silent server, on your word t
 namespace sanfs::mds {
 namespace {
 
+constexpr size_t kMostHalves = 2;
 constexpr uint64_t kSmallestCacheBytes = 16 * kMiB;
 constexpr uint32_t kShortestLeaseSeconds = 4;
 constexpr uint32_t kLongestLeaseSeconds = 3600;
@@ -52,6 +57,10 @@ Result<Server::Options> read_options(UringLoop& loop) {
   if (FLAGS_lease < kShortestLeaseSeconds || FLAGS_lease > kLongestLeaseSeconds) {
     return fail(EINVAL, "--lease takes {} to {}", kShortestLeaseSeconds, kLongestLeaseSeconds);
   }
+  if (FLAGS_force && is_from_settings("force")) {
+    return fail(EINVAL, "{}: force is for one start only; pass it on the command line",
+                FLAGS_settings);
+  }
   if (FLAGS_standby && FLAGS_force) {
     return fail(EINVAL, "--force cannot go with --standby, since no one can vouch for the future");
   }
@@ -71,23 +80,39 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
     TRY(require_no_owner(loop, device->sound_half(), label));  // It says more.
   device.reset();
   const auto listener = require_key(loop, TRY(std::move(socket)), key);
-  const StopSignals signals(loop, [&] { listener->close(); });
+  const StopSignals signals(loop, [&] {
+    announce_stopping();
+    listener->close();
+  });
 
   const Filesystem::Options opening{
       {reachable_text(address, world.host), options.fence, FLAGS_force},
       options.lease_bytes / sizeof(Page)};
   log::as_server();
   std::optional<Standby> standby;
-  if (FLAGS_standby) log::info("listening on {}", address.text());
+  if (FLAGS_standby) announce_ready("listening on " + address.text());
   auto opened = FLAGS_standby
                     ? standby.emplace(world, *listener).take_over(paths, opening)
                     : Filesystem::open(world, TRY(open_either_half(world, paths)), opening);
   if (const auto filesystem = TRY(std::move(opened))) {
-    log::info("serving '{}' on {}", master.name.get(), address.text());
+    announce_ready(fmt::format("serving '{}' on {}", master.name.get(), address.text()));
     TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run());
   }
   log::info("stopped cleanly");
   return 0;
+}
+
+Result<int> start(const Arguments& arguments) {
+  TRY(apply_settings(FLAGS_settings, __FILE__));
+  const Arguments paths = arguments.empty() ? split_list(FLAGS_metadata) : arguments;
+  if (paths.empty() || paths.size() > kMostHalves) {
+    return fail(EINVAL,
+                "name the metadata device and any mirror, as arguments or as "
+                "--metadata=DEVICE[,MIRROR] in {}",
+                FLAGS_settings.empty() ? "a file of --settings" : FLAGS_settings);
+  }
+  return run_in_real_world({split_list(FLAGS_devices), FLAGS_key},
+                           [&](auto& loop, auto& world) { return run(paths, loop, world); });
 }
 
 }  // namespace
@@ -104,10 +129,7 @@ int main(int argc, char** argv) {
           "mirror will do; name both, so that it starts when one is gone.\n\n"
           "example: sanfs-mds /dev/sdb --listen 0.0.0.0:7410",
       .flags_file = __FILE__,
-      .most_arguments = 2};
-  return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world(
-        {sanfs::split_list(FLAGS_devices), FLAGS_key},
-        [&](auto& loop, auto& world) { return sanfs::mds::run(arguments, loop, world); });
-  });
+      .fewest_arguments = 0,
+      .most_arguments = sanfs::mds::kMostHalves};
+  return sanfs::run_command(command, argc, argv, sanfs::mds::start);
 }

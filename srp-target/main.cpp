@@ -5,6 +5,8 @@
 
 #include "common/base/command_line.h"
 #include "common/base/log.h"
+#include "common/base/service.h"
+#include "common/base/settings.h"
 #include "common/base/text.h"
 #include "common/io/signals.h"
 #include "common/net/rdma/fabric.h"
@@ -14,6 +16,7 @@
 #include "srp-target/server.h"
 #include "srp-target/volumes/rocks_records.h"
 
+DEFINE_string(settings, "", "FILE with these flags, one to a line; the command line overrides it");
 DEFINE_string(listen, "0.0.0.0:7420", "HOST:PORT to serve TCP on; port 0 picks a free one");
 DEFINE_string(rdma, "", "HOST:PORT to serve RDMA on, if not the same; or off");
 DEFINE_string(key, "", "FILE with the cluster key; a new target makes it if it is not there");
@@ -65,7 +68,10 @@ Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
   if (FLAGS_rdma.empty()) rdma = address;
   if (rdma) options.rdma_address = rdma->text();
   const auto streams = require_key(loop, std::move(socket), TRY(find_key(world.random, is_new)));
-  const StopSignals signals(loop, [&] { streams->close(); });
+  const StopSignals signals(loop, [&] {
+    announce_stopping();
+    streams->close();
+  });
 
   std::error_code error;
   fs::create_directories(folder, error);
@@ -79,10 +85,16 @@ Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
                  .get());  // For the folders' own names.
   Fabric fabric(loop);
   const auto links = rdma ? fabric.listen(*rdma) : nullptr;
-  log::info("serving volumes on {}", address.text());
+  announce_ready("serving volumes on " + address.text());
   TRY(server->run(*streams, links.get()));
   log::info("stopped cleanly");
   return 0;
+}
+
+Result<int> start(const Arguments& arguments) {
+  TRY(apply_settings(FLAGS_settings, __FILE__));
+  return run_in_real_world({split_list(FLAGS_devices), FLAGS_key},
+                           [&](auto& loop, auto& world) { return run(arguments[0], loop, world); });
 }
 
 }  // namespace
@@ -98,9 +110,5 @@ int main(int argc, char** argv) {
           "each volume lies. Give it disks with `sanfs volume add-disk`.\n\n"
           "example: sanfs-target /var/lib/sanfs/target",
       .flags_file = __FILE__};
-  return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world(
-        {sanfs::split_list(FLAGS_devices), FLAGS_key},
-        [&](auto& loop, auto& world) { return sanfs::target::run(arguments[0], loop, world); });
-  });
+  return sanfs::run_command(command, argc, argv, sanfs::target::start);
 }

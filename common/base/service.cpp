@@ -1,0 +1,17 @@
+#include "common/base/service.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+namespace sanfs {
+
+void announce_ready(const std::string& status) {
+  log::info("{}", status);
+  sd_notifyf(0, "READY=1\nSTATUS=%s", printable(status).c_str());
+}
+
+void announce_stopping() { sd_notify(0, "STOPPING=1\nSTATUS=stopping"); }
+
+}  // namespace sanfs

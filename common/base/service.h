@@ -1,0 +1,12 @@
+// What a server tells systemd, if that has started it.
+#pragma once
+
+#include <string>
+
+namespace sanfs {
+
+// Logs `status` too. It may be called again when the status changes.
+void announce_ready(const std::string& status);
+void announce_stopping();
+
+}  // namespace sanfs
