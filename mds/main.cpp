@@ -32,6 +32,7 @@ constexpr uint64_t kSmallestCacheBytes = 16 * kMiB;
 constexpr uint32_t kShortestLeaseSeconds = 4;
 constexpr uint32_t kLongestLeaseSeconds = 3600;
 constexpr Duration kFencePatience = 60s;
+constexpr Duration kUsualTakeOver = 30s;
 
 // Clients on other hosts cannot use a wildcard, so the owner block names the host instead.
 std::string reachable_text(Address address, const Host& host) {
@@ -78,6 +79,7 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
   auto socket = listen_tcp(loop, address);
   if (!socket && !FLAGS_standby)
     TRY(require_no_owner(loop, device->sound_half(), label));  // It says more.
+  const bool has_twin = FLAGS_standby && !require_no_owner(loop, device->sound_half(), label);
   device.reset();
   const auto listener = require_key(loop, TRY(std::move(socket)), key);
   const StopSignals signals(loop, [&] {
@@ -90,12 +92,18 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
       options.lease_bytes / sizeof(Page)};
   log::as_server();
   std::optional<Standby> standby;
-  if (FLAGS_standby) announce_ready("listening on " + address.text());
+  // Mounts wait for the word, so a standby that may be about to serve holds it back.
+  Chore standing_by(loop, [&] { announce_ready("standing by on " + address.text()); });
+  if (FLAGS_standby) {
+    log::info("listening on {}", address.text());
+    standing_by.schedule(has_twin ? 0ns : kUsualTakeOver);
+  }
   auto opened = FLAGS_standby
                     ? standby.emplace(world, *listener).take_over(paths, opening)
                     : Filesystem::open(world, TRY(open_either_half(world, paths)), opening);
+  standing_by.stop();
   if (const auto filesystem = TRY(std::move(opened))) {
-    announce_ready(fmt::format("serving '{}' on {}", master.name.get(), address.text()));
+    log_and_announce_ready(fmt::format("serving '{}' on {}", master.name.get(), address.text()));
     TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run());
   }
   log::info("stopped cleanly");

@@ -85,7 +85,7 @@ Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
                  .get());  // For the folders' own names.
   Fabric fabric(loop);
   const auto links = rdma ? fabric.listen(*rdma) : nullptr;
-  announce_ready("serving volumes on " + address.text());
+  log_and_announce_ready("serving volumes on " + address.text());
   TRY(server->run(*streams, links.get()));
   log::info("stopped cleanly");
   return 0;

@@ -5,8 +5,10 @@
 
 namespace sanfs {
 
-// Logs `status` too. It may be called again when the status changes.
+// These may be called again when the status changes.
 void announce_ready(const std::string& status);
+void log_and_announce_ready(const std::string& status);
+
 void announce_stopping();
 
 }  // namespace sanfs

@@ -60,11 +60,16 @@ def test_a_standby_is_ready_while_it_waits_and_says_when_it_serves(service):
     with ExitStack() as first:
         active = first.enter_context(service(MDS))
         run("sanfs", "df", "--mds", active.address, "--key=key")
-        with service([*MDS, "--standby"], "listening", name="standby") as standby:
+        with service([*MDS, "--standby"], "standing by", name="standby") as standby:
             refuses("standing by", "sanfs", "df", "--mds", standby.address, "--key=key")
             first.close()
             standby.await_ready("serving 'demo'")
             run("sanfs", "df", "--mds", standby.address, "--key=key")
+
+
+def test_a_standby_that_is_alone_is_not_ready_until_it_serves(service):
+    with service([*MDS, "--standby"]) as standby:
+        run("sanfs", "df", "--mds", standby.address, "--key=key")
 
 
 @pytest.mark.parametrize("text", [
@@ -81,6 +86,7 @@ def test_settings_read_the_same_however_they_were_saved(service, folder, text):
 def test_the_command_line_overrides_the_settings(service, folder):
     (folder / "conf").write_text("--metadata=absent\n--listen=127.0.0.2:0\n--standby\n")
     with service([*MDS, "--nostandby", "--settings=conf"]) as server:
+        assert "listening" not in server.log.read_text()
         assert server.address.startswith("127.0.0.1:")
 
 
