@@ -22,7 +22,8 @@ void RepeatLimiter::write(Level level, const std::string& text) {
   if (++kind.count <= kLinesOfAKind) return output_(level, text);
   kind.level = level;
   kind.last_held = text;
-  if (!timekeeper_.joinable()) timekeeper_ = std::jthread([this](auto stop) { keep_time(stop); });
+  if (!timekeeper_.joinable())
+    timekeeper_ = std::jthread([this](const auto& stop) { keep_time(stop); });
 }
 
 void RepeatLimiter::end_period() {
