@@ -67,13 +67,15 @@ function(sanfs_messages library)
   add_dependencies(sanfs_generated ${library}_generated)
 endfunction()
 
+include(scripts/packaging/programs.cmake)
+
 # sanfs_program(NAME SOURCE... USES LIBRARY...): a command that users run.
 function(sanfs_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE mimalloc sanfs_real_world ${arg_USES})
   target_precompile_headers(${name} REUSE_FROM sanfs_precompiled)
-  install(TARGETS ${name})
+  sanfs_install_program(${name})
 endfunction()
 
 add_subdirectory(common)
@@ -83,7 +85,7 @@ add_subdirectory(srp-target)
 add_subdirectory(ag-tools)
 
 configure_file(scripts/sanfs-local bin/sanfs-local COPYONLY)
-install(PROGRAMS scripts/sanfs-local TYPE BIN)
+add_subdirectory(scripts/packaging)
 
 foreach(name blocks load slow_target)
   add_executable(sanfs_${name} EXCLUDE_FROM_ALL tests/bench/${name}.cpp)
