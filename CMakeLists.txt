@@ -27,7 +27,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
-foreach(package blkid fuse3 libibverbs libisal librdmacm libsodium libsystemd liburing rocksdb)
+foreach(package blkid fuse3 libibverbs libisal librdmacm libsodium libsystemd liburing
+    prometheus-cpp-pull rocksdb)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 

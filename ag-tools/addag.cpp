@@ -26,7 +26,7 @@ namespace {
 
 class NewAg {
  public:
-  NewAg(UringLoop& loop, World& world, Arguments paths, Joining joining)
+  NewAg(HostLoop& loop, World& world, Arguments paths, Joining joining)
       : loop_(loop), world_(world), paths_(std::move(paths)), joining_(joining), devices_(world) {}
 
   // `mds` is a metadata device or a server's address.
@@ -133,7 +133,7 @@ class NewAg {
     return added;
   }
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   World& world_;
   Arguments paths_;
   Joining joining_;
@@ -152,7 +152,7 @@ Result<int> add_ag(const Arguments& arguments) {
       patterns.push_back(path);
   }
   return run_in_real_world(
-      {patterns, FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
+      {patterns, FLAGS_key, Role::kAdmin}, [&](HostLoop& loop, World& world) -> Result<int> {
         NewAg made(loop, world, paths, joining);
         const AgDescription ag = TRY(made.add_to(arguments[0]));
         const Geometry geometry(ag);

@@ -20,7 +20,7 @@ DEFINE_bool(force, false, "overwrite a filesystem that is not in use");
 namespace sanfs::tools {
 namespace {
 
-Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& world) {
+Result<int> make_filesystem(const std::string& path, HostLoop& loop, World& world) {
   TRY(check_plain_name(FLAGS_name, MasterSuperblock::kLongestName));
   NewDevices devices(world);
   Arguments paths{path};
@@ -30,16 +30,17 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
   // A filesystem on a target shares the target's key.
   const auto volume = std::ranges::find_if(paths, srp::is_volume_address);
   const bool makes_key = volume == paths.end();
+  const bool makes_admin_key = makes_key && ::access((FLAGS_key + ".admin").c_str(), F_OK) != 0;
   const ClusterKey key = TRY(
-      makes_key ? ClusterKey::create(world.random, FLAGS_key,
-                                     fmt::format("{}-{:.8}", FLAGS_name, id.text()))
+      makes_key ? ClusterKey::create(world.random, FLAGS_key, key_stem(FLAGS_name, id))
                 : key_accepted_at(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
   absl::Cleanup remove_key = [&] {
     if (makes_key) ::unlink(key.file.c_str());
+    if (makes_admin_key) ::unlink(key.admin_file().c_str());
   };
   const mds::FormatOptions options{.filesystem = id,
                                    .name = FLAGS_name,
-                                   .key_fingerprint = key.fingerprint(),
+                                   .key_fingerprint = key.fingerprint,
                                    .root_user = ::geteuid(),
                                    .root_group = ::getegid()};
   const std::vector<BlockDevice*> halves = TRY(devices.prepare());
@@ -48,9 +49,11 @@ Result<int> make_filesystem(const std::string& path, UringLoop& loop, World& wor
   const uint64_t blocks = std::min(halves.front()->block_count(), halves.back()->block_count());
   devices.keep();
   std::move(remove_key).Cancel();
-  fmt::print("Made '{}' on {} ({}). Its key is in {}.\nGive it space for files with addag.\n",
-             FLAGS_name, printable(fmt::to_string(fmt::join(paths, " and "))),
-             format_size(blocks * kBlockBytes), printable(key.file));
+  fmt::print(
+      "Made '{}' on {} ({}). Its key is in {}.\nKeep {}, its admin key, off the compute "
+      "hosts.\nGive it space for files with addag.\n",
+      FLAGS_name, printable(fmt::to_string(fmt::join(paths, " and "))),
+      format_size(blocks * kBlockBytes), printable(key.file), printable(key.admin_file()));
   return 0;
 }
 
@@ -66,8 +69,9 @@ int main(int argc, char** argv) {
           "example: mkmds /dev/sdb --name scratch",
       .flags_file = __FILE__};
   return sanfs::run_command(command, argc, argv, [](const sanfs::Arguments& arguments) {
-    return sanfs::run_in_real_world({.key_file = FLAGS_key}, [&](auto& loop, auto& world) {
-      return sanfs::tools::make_filesystem(arguments[0], loop, world);
-    });
+    return sanfs::run_in_real_world(
+        {.key_file = FLAGS_key, .role = sanfs::Role::kAdmin}, [&](auto& loop, auto& world) {
+          return sanfs::tools::make_filesystem(arguments[0], loop, world);
+        });
   });
 }

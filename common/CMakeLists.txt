@@ -1,4 +1,4 @@
-foreach(folder base io format ag net protocol srp)
+foreach(folder base io format ag net metrics protocol srp)
   add_subdirectory(${folder})
 endforeach()
 

@@ -9,7 +9,7 @@
 
 namespace sanfs {
 
-Result<ClusterKey> key_accepted_at(UringLoop& loop, const Address& target,
+Result<ClusterKey> key_accepted_at(HostLoop& loop, const Address& target,
                                    const std::string& key_file) {
   Error problem;
   for (const ClusterKey& key : TRY(ClusterKey::load_any(key_file))) {
@@ -22,14 +22,14 @@ Result<ClusterKey> key_accepted_at(UringLoop& loop, const Address& target,
 }
 
 Result<int> run_in_real_world(const Surroundings& surroundings,
-                              absl::FunctionRef<Result<int>(UringLoop&, World&)> body) {
+                              absl::FunctionRef<Result<int>(HostLoop&, World&)> body) {
   std::vector<std::string> of_host;
   std::vector<std::string> of_targets;
   for (const std::string& pattern : surroundings.device_patterns) {
     if (srp::is_volume_address(pattern)) TRY(srp::VolumeAddress::parse(pattern));
     (srp::is_volume_address(pattern) ? of_targets : of_host).push_back(pattern);
   }
-  const auto loop = TRY(UringLoop::create());
+  const auto loop = TRY(HostLoop::create());
   SystemRandom random;
   Fabric fabric(*loop);
   std::map<std::string, ClusterKey> keys;
@@ -39,7 +39,7 @@ Result<int> run_in_real_world(const Surroundings& surroundings,
     if (!keys.contains(target.text()))
       keys.emplace(target.text(), TRY(key_accepted_at(*loop, target, key_file)));
     const ClusterKey& key = keys.at(target.text());
-    return srp::Portal{secure_dialers(*loop, {target}, {key}).front(),
+    return srp::Portal{secure_dialers(*loop, {target}, {key}, surroundings.role).front(),
                        [&](const Address& address) { return fabric.connect(address); }, key.file};
   };
   HostDevices host_devices(*loop, of_host);

@@ -152,6 +152,9 @@ Status Connection::take_notice(const Frame& frame) {
     case MessageKind::kNoteMasters:
       services_.masters.note(peer_.client, TRY(frame.parse<wire::NoteMasters>()));
       return {};
+    case MessageKind::kActivity:
+      services_.figures.activities[peer_.client] = TRY(frame.parse<wire::Activity>());
+      return {};
     case MessageKind::kPoolMember:
       join_pool({services_, peer_}, TRY(frame.parse<wire::PoolMember>()));
       return {};
@@ -174,10 +177,14 @@ Status Connection::start(const Frame& frame) {
     return fail(EPROTO, "{} has over {} requests waiting", channel_.peer(), kMostRequestsInFlight);
   }
   Request request = TRY(frame.parse<Request>());
-  ++services_.requests;
+  ++services_.figures.requests;
   requests_.spawn([this, id = frame.call, request = std::move(request)] {
     Call call{services_, peer_, id};
-    const auto reply = mds::serve(call, request);
+    const Instant began_at = services_.world.loop.now();
+    const auto reply = needs_admin(kind_of(request)) && !channel_.is_admin()
+                           ? lacks_admin_key()
+                           : mds::serve(call, request);
+    services_.figures.latencies[kind_of(request)].note(services_.world.loop.now() - began_at);
     confirm_later();
     if (reply) return peer_.outbox.send(MessageKind::kReply, id, *reply);
     // The next server will do better, so the client is not told that this one has failed.

@@ -19,6 +19,7 @@ DEFINE_string(listen, "0.0.0.0:7410", "HOST:PORT to serve on; port 0 picks a fre
 DEFINE_string(devices, "", "GLOB,... of the AGs' devices, in place of a scan");
 DEFINE_string(cache, "512M", "SIZE of the memory for metadata and for leases, half each");
 DEFINE_string(key, "", "FILE with the cluster key, if it is not where mkmds puts it");
+DEFINE_string(metrics, "", "HOST:PORT to serve Prometheus on");
 DEFINE_bool(standby, false, "wait for the running server to fail, and then take over");
 DEFINE_uint32(lease, 20, "SECONDS of silence after which a client is evicted");
 DEFINE_string(fence, "", "COMMAND that stops process $SANFS_PROCESS on host $SANFS_HOST for good");
@@ -40,7 +41,7 @@ std::string reachable_text(Address address, const Host& host) {
   return address.text();
 }
 
-FenceCommand fence_command(UringLoop& loop) {
+FenceCommand fence_command(HostLoop& loop) {
   if (FLAGS_fence.empty()) return {};
   return [&loop](const Host& host) {
     return run_in_shell(
@@ -50,7 +51,7 @@ FenceCommand fence_command(UringLoop& loop) {
   };
 }
 
-Result<Server::Options> read_options(UringLoop& loop) {
+Result<Server::Options> read_options(HostLoop& loop) {
   const uint64_t cache_bytes = TRY(parse_size(FLAGS_cache));
   if (cache_bytes < kSmallestCacheBytes) {
     return fail(EINVAL, "--cache needs at least {}", format_size(kSmallestCacheBytes));
@@ -68,7 +69,7 @@ Result<Server::Options> read_options(UringLoop& loop) {
   return Server::Options{cache_bytes / 2, 1s * FLAGS_lease, fence_command(loop)};
 }
 
-Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
+Result<int> run(const Arguments& paths, HostLoop& loop, World& world) {
   Address address = TRY(Address::parse(FLAGS_listen));
   const Server::Options options = TRY(read_options(loop));
   auto device =
@@ -91,6 +92,7 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
       {reachable_text(address, world.host), options.fence, FLAGS_force},
       options.lease_bytes / sizeof(Page)};
   log::as_server();
+  const auto metrics = TRY(Exporter::start(loop, FLAGS_metrics, "sanfs_mds_"));
   std::optional<Standby> standby;
   // Mounts wait for the word, so a standby that may be about to serve holds it back.
   Chore standing_by(loop, [&] { announce_ready("standing by on " + address.text()); });
@@ -104,7 +106,7 @@ Result<int> run(const Arguments& paths, UringLoop& loop, World& world) {
   standing_by.stop();
   if (const auto filesystem = TRY(std::move(opened))) {
     log_and_announce_ready(fmt::format("serving '{}' on {}", master.name.get(), address.text()));
-    TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run());
+    TRY(Server(world, *filesystem, standby ? *standby : *listener, options).run(metrics.get()));
   }
   log::info("stopped cleanly");
   return 0;

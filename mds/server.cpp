@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "mds/ops/metrics.h"
 #include "mds/tree/directory_tree.h"
 #include "mds/tree/unfinished.h"
 
@@ -27,7 +28,7 @@ Server::Server(World& world, Filesystem& filesystem, Listener& listener, const O
       services_{world, filesystem, leases_, locks_, masters_, reaper_, clients_, fencer_, evictor_},
       serving_(world.loop) {}
 
-Status Server::run() {
+Status Server::run(Exporter* metrics) {
   Filesystem& filesystem = services_.filesystem;
   filesystem.device().on_beat([&](const Status& beat) {
     const Status& health = beat ? filesystem.store().health() : beat;
@@ -40,7 +41,10 @@ Status Server::run() {
   };
   TRY(recover());
 
-  accept_connections();
+  {
+    const Exporter::Source source(metrics, std::bind_front(sample_metrics, std::ref(services_)));
+    accept_connections();
+  }
 
   if (filesystem.store().health()) clients_.ask_all<wire::Stopping>(kPatienceWhenStopping);
   leases_.stop();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/metrics/exporter.h"
 #include "mds/connection.h"
 
 namespace sanfs::mds {
@@ -18,7 +19,7 @@ class Server {
 
   // Serves until the listener is closed, lets the clients write out what they hold, and closes the
   // filesystem. Ends early if the metadata device fails.
-  Status run();
+  Status run(Exporter* metrics = nullptr);
 
  private:
   Status recover();

@@ -29,11 +29,19 @@ install_packages() { # GROUP...
     "${missing[@]}" >/dev/null
 }
 
+# Installing it would also start it as a service.
+unpack_prometheus() {
+  [[ ! -e build/prometheus/usr/bin/promtool ]] || return 0
+  rm -rf build/prometheus && mkdir -p build/prometheus
+  (cd build/prometheus && apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus &&
+    dpkg -x ./*.deb . && rm ./*.deb)
+}
+
 require_fuse() {
   [[ -r /dev/fuse && -w /dev/fuse ]] || die "this user cannot open /dev/fuse.
   On a host, run: sudo modprobe fuse && sudo chmod 666 /dev/fuse
   Start a container with: --device /dev/fuse --cap-add SYS_ADMIN \\
-    --security-opt apparmor=unconfined --security-opt seccomp=unconfined"
+    --security-opt apparmor=unconfined"
 }
 
 build_preset() { # PRESET FOLDER [TARGET...]

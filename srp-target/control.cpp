@@ -11,6 +11,9 @@ constexpr size_t kMostGrants = 4096;
 // Every filesystem, volume manager and partition table leaves a mark within these.
 constexpr uint64_t kMarkedBlocks = 2 * kMiB / kBlockBytes;
 
+template <class T, class... Others>
+constexpr bool kIsAnyOf = (std::is_same_v<T, Others> || ...);
+
 void describe(const stored::Pool::Disk& disk, wire::ListVolumes::Disk& out) {
   out.set_path(disk.path());
   out.set_device(disk.device());
@@ -33,7 +36,12 @@ Status require_no_data(Unit& unit) {
 
 template <class Request>
 Status Control::answer_as(Channel& channel, const Frame& frame) {
-  const auto reply = serve(TRY(frame.parse<Request>()));
+  constexpr bool kNeedsAdmin =
+      kIsAnyOf<Request, wire::RemoveVolume, wire::SetGrant, wire::AddDisk, wire::AttachTiers,
+               wire::DetachTiers, wire::SetGroup, wire::ChangeSpread, wire::LendBlocks,
+               wire::ReceiveBlocks, wire::GiveBlocks>;
+  const auto reply =
+      kNeedsAdmin && !channel.is_admin() ? lacks_admin_key() : serve(TRY(frame.parse<Request>()));
   if (reply) {
     channel.send(MessageKind::kReply, frame.call, *reply);
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/metrics/exporter.h"
 #include "common/srp/control.h"
 #include "srp-target/logins.h"
 
@@ -18,6 +19,7 @@ class Control {
 
   // Fails if the frame is not a request.
   Status answer(Channel& channel, const Frame& frame);
+  void sample_metrics(Samples& samples) const;
 
  private:
 #define SANFS_DECLARE(Name, number) Result<wire::Name::Reply> serve(const wire::Name& request);

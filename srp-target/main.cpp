@@ -21,6 +21,7 @@ DEFINE_string(listen, "0.0.0.0:7420", "HOST:PORT to serve TCP on; port 0 picks a
 DEFINE_string(rdma, "", "HOST:PORT to serve RDMA on, if not the same; or off");
 DEFINE_string(key, "", "FILE with the cluster key; a new target makes it if it is not there");
 DEFINE_string(devices, "", "GLOB,... of the pool's disks, in place of a scan");
+DEFINE_string(metrics, "", "HOST:PORT to serve Prometheus on");
 DEFINE_string(request_limit, "", "SIZE of all the volumes that addag and mkmds may ask for");
 
 namespace sanfs::target {
@@ -54,7 +55,7 @@ Result<bool> check_state_folder(const fs::path& folder) {
   return true;
 }
 
-Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
+Result<int> run(const fs::path& folder, HostLoop& loop, World& world) {
   Address address = TRY(Address::parse(FLAGS_listen, srp::kDefaultTargetPort));
   std::optional<Address> rdma;
   if (!FLAGS_rdma.empty() && FLAGS_rdma != "off")
@@ -79,6 +80,7 @@ Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
   if (error) return fail_system(error.value(), "cannot create " + folder.string());
   const auto records = TRY(open_rocks_records(loop, folder / "records"));
   log::as_server();
+  const auto metrics = TRY(Exporter::start(loop, FLAGS_metrics, "sanfs_target_"));
   const auto server = TRY(Server::open(world, *records, options));
   if (is_new)
     ::syncfs(Descriptor(::open(folder.c_str(), O_RDONLY | O_CLOEXEC))
@@ -86,7 +88,7 @@ Result<int> run(const fs::path& folder, UringLoop& loop, World& world) {
   Fabric fabric(loop);
   const auto links = rdma ? fabric.listen(*rdma) : nullptr;
   log_and_announce_ready("serving volumes on " + address.text());
-  TRY(server->run(*streams, links.get()));
+  TRY(server->run(*streams, links.get(), metrics.get()));
   log::info("stopped cleanly");
   return 0;
 }

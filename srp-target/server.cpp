@@ -43,7 +43,9 @@ Server::Server(World& world, std::unique_ptr<Pool> pool, std::unique_ptr<Units> 
       logins_(world.loop, world.random, *units_),
       control_(*pool_, *units_, logins_, std::move(options)) {}
 
-Status Server::run(Listener& streams, LinkListener* links) {
+Status Server::run(Listener& streams, LinkListener* links, Exporter* metrics) {
+  std::optional<Exporter::Source> source(std::in_place, metrics,
+                                         std::bind_front(&Control::sample_metrics, &control_));
   TaskGroup fibers(loop_);
   if (links != nullptr) {
     fibers.spawn([&] {
@@ -54,6 +56,7 @@ Status Server::run(Listener& streams, LinkListener* links) {
   while (auto stream = streams.accept()) {
     fibers.spawn([this, stream = std::move(*stream)]() mutable { serve(std::move(stream)); });
   }
+  source.reset();
   if (links != nullptr) links->close();
   is_stopping_ = true;
   logins_.end_all();

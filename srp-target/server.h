@@ -14,7 +14,7 @@ class Server {
                                               Control::Options options);
 
   // Until `streams` is closed. They must have proved the cluster key. `links` may be null.
-  Status run(Listener& streams, LinkListener* links);
+  Status run(Listener& streams, LinkListener* links, Exporter* metrics = nullptr);
 
  private:
   Server(World& world, std::unique_ptr<Pool> pool, std::unique_ptr<Units> units,

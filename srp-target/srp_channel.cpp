@@ -31,6 +31,12 @@ class SrpChannel::Exchange final : public Transfer {
     return count(in.deliver(channel_.link_, from), std::min(from.size(), in.size()));
   }
 
+  void note_time(Duration taken) const {
+    if (!task.unit) return;
+    Latencies& transfers = wanted_out > 0 ? task.unit->writes : task.unit->reads;
+    (wanted_in + wanted_out >= kSectorBytes ? transfers : task.unit->other_commands).note(taken);
+  }
+
   Task task;
   uint64_t tag;
   DataBuffer out;
@@ -97,7 +103,9 @@ void SrpChannel::take_command(const srp::Command& command, Bytes message) {
   if (is_ordered) fibers_.join();
   const auto place = exchanges_.insert(exchanges_.end(), exchange.get());
   fibers_.spawn([this, place, exchange = std::move(exchange), parsed = std::move(parsed)] {
+    const Instant began_at = loop_.now();
     finish(*exchange, parsed ? execute(exchange->task) : parsed);
+    exchange->note_time(loop_.now() - began_at);
     exchanges_.erase(place);
     exchange_ended_.notify_all();
   });

@@ -17,7 +17,8 @@ class SrpChannel {
 
   SrpChannel(Loop& loop, BufferPool& buffers, Units& units, Nexus& nexus, Link& link,
              std::optional<size_t> immediate_offset)
-      : buffers_(buffers),
+      : loop_(loop),
+        buffers_(buffers),
         units_(units),
         nexus_(nexus),
         link_(link),
@@ -37,6 +38,7 @@ class SrpChannel {
   void finish(const Exchange& exchange, const Status& status);
   srp::ManagementResult manage(const srp::Management& request);
 
+  Loop& loop_;
   BufferPool& buffers_;
   Units& units_;
   Nexus& nexus_;

@@ -123,6 +123,39 @@ void print_ags(const Report& report) {
     print_set(fmt::format("AG {}", number_of(ag["number"])), ag);
 }
 
+Result<Report> ask_free_space(Caller& server, AgNumber ag) {
+  wire::GetFreeSpace request;
+  request.set_ag(raw(ag));
+  const auto free = TRY(server.call(request));
+  Report report;
+  for (const Report& listed : describe_ags(TRY(server.call(wire::GetStatus())))) {
+    if (listed["number"] == raw(ag)) report = listed;
+  }
+  if (report.is_null()) return fail(ENOENT, "there is no AG {}", raw(ag));
+  report["free_extents"] = Report::array();
+  for (uint64_t least = kBlockBytes; const wire::GetFreeSpace::Class& sizes : free.classes()) {
+    report["free_extents"].push_back({{"least_bytes", least},
+                                      {"extents", sizes.extents()},
+                                      {"bytes", sizes.blocks() * kBlockBytes}});
+    least *= 2;
+  }
+  return report;
+}
+
+void print_free_space(const Report& report) {
+  constexpr uint64_t kWidth = 40;
+  print_set(fmt::format("AG {}", number_of(report["number"])), report);
+  uint64_t most = 1;
+  for (const Report& sizes : report["free_extents"])
+    most = std::max(most, number_of(sizes["bytes"]));
+  fmt::print("\n{:>10}{:>10}{:>12}\n", "from", "extents", "free");
+  for (const Report& sizes : report["free_extents"]) {
+    fmt::print("{:>10}{:>10}{:>12}  {}\n", format_size(sizes["least_bytes"]),
+               number_of(sizes["extents"]), format_size(sizes["bytes"]),
+               std::string(divide_up(number_of(sizes["bytes"]) * kWidth, most), '#'));
+  }
+}
+
 Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag) {
   Report files = Report::array();
   wire::FindFiles search;

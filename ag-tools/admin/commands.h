@@ -24,6 +24,23 @@ void print_eviction(const Report& report);
 Result<Report> ask_df(Caller& server);
 void print_df(const Report& report);
 
+// Clients count only once they have been asked, so the first report is empty.
+Result<Report> ask_activity(Caller& server, Duration since_last);
+void print_activity(const Report& report);
+
+Result<Report> ask_quotas(Caller& server);
+void print_quotas(const Report& report);
+// As typed. What is absent stays as it is.
+struct QuotaOptions {
+  std::optional<std::string> bytes;
+  std::optional<std::string> files;
+  bool removes = false;
+};
+Result<Report> set_quota(Caller& server, const std::string& kind, const std::string& name,
+                         const QuotaOptions& options);
+Result<Report> ask_du(Caller& server, const std::string& path);
+void print_du(const Report& report);
+
 Result<Report> ask_pool(Caller& server);
 void print_pool(const Report& report);
 
@@ -44,6 +61,8 @@ Report describe_ags(const wire::GetStatus::Reply& status);
 Report describe_metadata(const wire::GetStatus::Reply& status);
 Result<Report> ask_ags(Caller& server);
 void print_ags(const Report& report);
+Result<Report> ask_free_space(Caller& server, AgNumber ag);
+void print_free_space(const Report& report);
 // Those that have blocks only on that AG, or only on AGs that are offline.
 Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag);
 void print_hurt_files(const Report& report);

@@ -18,10 +18,22 @@ void print_row(std::string_view name, const Report& row) {
 }  // namespace
 
 Result<Report> ask_df(Caller& server) {
-  const auto usage = TRY(server.call(wire::GetUsage()));
+  wire::GetUsage question;
+  question.set_counts_deleted(true);
+  const auto usage = TRY(server.call(question));
   const auto status = TRY(server.call(wire::GetStatus()));
+  uint64_t offline_blocks = 0;
+  for (const wire::GetStatus::AgStatus& ag : status.ags())
+    offline_blocks += ag.problem().empty() ? 0 : ag.free_blocks();
+  const uint64_t used_blocks = usage.total_blocks() - usage.free_blocks();
+  const uint64_t other_blocks =
+      std::min(used_blocks, usage.reserved_blocks() + usage.deleted_blocks() + offline_blocks);
   Report report{{"data", space(usage.total_blocks(), usage.free_blocks())},
+                {"file_bytes", (used_blocks - other_blocks) * kBlockBytes},
                 {"reserved_bytes", usage.reserved_blocks() * kBlockBytes},
+                {"deleted_bytes", usage.deleted_blocks() * kBlockBytes},
+                {"deleted_files", usage.deleted_files()},
+                {"offline_bytes", offline_blocks * kBlockBytes},
                 {"metadata", space(usage.metadata_total_blocks(), usage.metadata_free_blocks())},
                 {"inodes", usage.inodes()},
                 {"ags", Report::array()}};
@@ -39,8 +51,15 @@ void print_df(const Report& report) {
     print_row(fmt::format("AG {}", number_of(ag["number"])), ag);
   print_row("all AGs", report["data"]);
   print_row("metadata", report["metadata"]);
-  fmt::print("{}; clients hold {} of the used space in reserve\n",
-             count_of(report["inodes"], "inode"), format_size(report["reserved_bytes"]));
+  const auto explain = [&](const char* part, const std::string& what) {
+    fmt::print("{:>22}  {}\n", format_size(report[part]), what);
+  };
+  fmt::print("\nThe used space of the AGs:\n");
+  explain("file_bytes", "the data of files; there are " + count_of(report["inodes"], "inode"));
+  explain("reserved_bytes", "reserved by clients, for what they are writing");
+  explain("deleted_bytes", fmt::format("awaiting deletion: {} still open or being freed",
+                                       count_of(report["deleted_files"], "file")));
+  if (report["offline_bytes"] != 0) explain("offline_bytes", "free, but on AGs that are offline");
 }
 
 }  // namespace sanfs::tools

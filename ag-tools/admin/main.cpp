@@ -1,9 +1,11 @@
 #include <absl/strings/numbers.h>
 #include <gflags/gflags.h>
+#include <unistd.h>
 
 #include <functional>
 
 #include "ag-tools/admin/commands.h"
+#include "ag-tools/admin/keys.h"
 #include "ag-tools/admin/mend.h"
 #include "ag-tools/admin/mounts.h"
 #include "ag-tools/admin/volumes.h"
@@ -26,6 +28,8 @@ DEFINE_string(stripe_count, "", "N columns for each file, or 0 for one on each A
 DEFINE_string(stripe_unit, "", "SIZE that goes to a column before the next has its turn");
 DEFINE_string(replicas, "", "N copies of each block, from 1 to 3");
 DEFINE_string(ags, "", "N,... of the AGs that files may use, or 'all'");
+DEFINE_string(bytes, "", "SIZE that the files may take up, or 'none'");
+DEFINE_string(files, "", "N files that there may be, or 'none'");
 DEFINE_bool(force, false, "your word that the client is dead, or that the data may be destroyed");
 
 namespace sanfs::tools {
@@ -42,6 +46,7 @@ std::vector<Topic> help_topics() {
        {"stripe_count", "stripe_unit", "replicas", "ags"}},
       {"ag",
        "ag list                        the AGs and their members\n"
+       "ag show AG                     its members, and the sizes of its free extents\n"
        "ag replace AG MEMBER [DEVICE]  rebuilds a member, on DEVICE or in place; AG may be 'meta'\n"
        "ag drain AG [--cancel]         moves files off it, from their replicas if it is lost\n"
        "ag remove AG                   takes a drained AG away\n"
@@ -52,6 +57,19 @@ std::vector<Topic> help_topics() {
        "pool            what each client lends and holds, and where its reads came from\n"
        "pool warm PATH  loads a tree into the pool, through a mount that is in it\n\n"
        "example: sanfs pool warm /mnt/data/genome"},
+      {"quota",
+       "quota                    what each user, group and tree uses, and its limits\n"
+       "quota set KIND WHO       for user NAME, group NAME or tree PATH\n"
+       "quota remove KIND WHO\n"
+       "du PATH                  what a tree with a quota uses, at once\n\n"
+       "example: sanfs quota set tree /mnt/projects/atlas --bytes 20T --files 5000000",
+       {"bytes", "files"}},
+      {"key",
+       "key rotate            adds new secrets to this host's cluster key and admin key\n"
+       "key retire            removes the old ones, once every host has the new\n"
+       "key replace [DEVICE]  makes a key that is lost, for the filesystem on DEVICE or for a "
+       "target\n\n"
+       "example: sanfs key rotate --key /etc/sanfs/scratch.key"},
       {"volume",
        "volume list TARGET | stats VOLUME   a TARGET is HOST[:PORT], a VOLUME srp://TARGET/NAME\n"
        "volume add-disk TARGET DEVICE       on the target's own host\n"
@@ -82,28 +100,29 @@ Result<std::string> chosen_server() { return FLAGS_mds.empty() ? default_server(
 // `work` gets the ways to the server.
 Result<int> report_on(
     const Result<std::string>& server, Printer print,
-    absl::FunctionRef<Result<Report>(UringLoop&, World&, std::vector<Dialer>)> work) {
+    absl::FunctionRef<Result<Report>(HostLoop&, World&, std::vector<Dialer>)> work) {
   const auto addresses = TRY(Address::parse_list(TRY(auto(server))));
   const auto keys = TRY(ClusterKey::load_any(FLAGS_key));
   return run_in_real_world(
-      {split_list(FLAGS_devices), FLAGS_key}, [&](UringLoop& loop, World& world) -> Result<int> {
-        return show(TRY(work(loop, world, secure_dialers(loop, addresses, keys))), print);
+      {split_list(FLAGS_devices), FLAGS_key, Role::kAdmin},
+      [&](HostLoop& loop, World& world) -> Result<int> {
+        return show(TRY(work(loop, world, secure_dialers(loop, addresses, keys, Role::kAdmin))),
+                    print);
       });
 }
 
 Result<int> ask(absl::FunctionRef<Result<Report>(Caller&)> question, Printer print,
                 const Result<std::string>& server = chosen_server()) {
   return report_on(server, print,
-                   [&](UringLoop& loop, World&, const auto& servers) -> Result<Report> {
+                   [&](HostLoop& loop, World&, const auto& servers) -> Result<Report> {
                      return question(*TRY(find_server(loop, servers)));
                    });
 }
 
 Result<int> mend(absl::FunctionRef<Result<Report>(const Mender&)> work) {
-  return report_on(
-      chosen_server(), print_mending, [&](UringLoop& loop, World& world, auto servers) {
-        return work({loop, world, std::move(servers), FLAGS_rate, FLAGS_size, FLAGS_force});
-      });
+  return report_on(chosen_server(), print_mending, [&](HostLoop& loop, World& world, auto servers) {
+    return work({loop, world, std::move(servers), FLAGS_rate, FLAGS_size, FLAGS_force});
+  });
 }
 
 Result<std::string> server_of(const std::string& path) { return TRY(mount_of(path)).server; }
@@ -128,7 +147,7 @@ Result<int> change_layout(Words words) {
 
 Result<int> warm(Words words) {
   return report_on(server_of(words[0]), print_mending,
-                   [&](UringLoop& loop, World&, const auto& servers) -> Result<Report> {
+                   [&](HostLoop& loop, World&, const auto& servers) -> Result<Report> {
                      return warm_pool(loop, *TRY(find_server(loop, servers)), words[0]);
                    });
 }
@@ -150,15 +169,55 @@ Result<int> drain_ag(Words words) {
                       : mend(std::bind_back(&Mender::drain, ag));
 }
 
+Result<int> show_ag(Words words) {
+  return ask(std::bind_back(ask_free_space, TRY(parse_ag(words[0]))), print_free_space);
+}
+
 Result<int> take_ag_away(Words words) {
   return ask(std::bind_back(remove_ag, TRY(parse_ag(words[0]))), print_done);
 }
 
+Result<int> change_quota(Words words, bool removes) {
+  const QuotaOptions options{if_given("bytes"), if_given("files"), removes};
+  return ask(std::bind_back(set_quota, words[0], words[1], options), print_quotas,
+             words[0] == "tree" ? server_of(words[1]) : chosen_server());
+}
+
+// On a terminal it goes on until it is stopped. Otherwise it reports once.
+Result<int> watch_activity(Words /*words*/) {
+  constexpr Duration kInterval = 1s;
+  return report_on(chosen_server(), print_activity,
+                   [&](HostLoop& loop, World&, const auto& servers) -> Result<Report> {
+                     const auto server = TRY(find_server(loop, servers));
+                     TRY(ask_activity(*server, kInterval));
+                     while (true) {
+                       loop.sleep(kInterval);
+                       const Report report = TRY(ask_activity(*server, kInterval));
+                       if (FLAGS_json || ::isatty(STDOUT_FILENO) == 0) return report;
+                       fmt::print("\x1b[H\x1b[J");
+                       print_activity(report);
+                       std::fflush(stdout);
+                     }
+                   });
+}
+
+Result<int> on_this_host(absl::FunctionRef<Result<Report>(World&)> work) {
+  return run_in_real_world({.key_file = FLAGS_key}, [&](HostLoop&, World& world) -> Result<int> {
+    return show(TRY(work(world)), print_done);
+  });
+}
+
+Result<int> replace_lost_keys(Words words) {
+  const auto device = words.empty() ? std::nullopt : std::optional(words[0]);
+  return on_this_host(std::bind_back(replace_keys, FLAGS_key, device));
+}
+
 Result<int> administer_volumes(VolumeTool::Words words) {
-  return run_in_real_world({}, [&](UringLoop& loop, World& world) -> Result<int> {
+  return run_in_real_world({}, [&](HostLoop& loop, World& world) -> Result<int> {
     const auto find_portal = [&](const Address& target) -> Result<srp::Portal> {
       return srp::Portal{
-          secure_dialers(loop, {target}, TRY(ClusterKey::load_any(FLAGS_key))).front()};
+          secure_dialers(loop, {target}, TRY(ClusterKey::load_any(FLAGS_key)), Role::kAdmin)
+              .front()};
     };
     VolumeTool tool(world, {loop, find_portal},
                     {FLAGS_size, FLAGS_memory, FLAGS_rate, FLAGS_spread, FLAGS_force});
@@ -188,9 +247,31 @@ std::vector<Subcommand> subcommands() {
          return ask(std::bind_back(ask_layout, words[0]), print_layout, server_of(words[0]));
        }},
       {{"layout", "set"}, 1, 1, change_layout},
+      {{"top"}, 0, 0, watch_activity},
+      {{"du"},
+       1,
+       1,
+       [](Words words) {
+         return ask(std::bind_back(ask_du, words[0]), print_du, server_of(words[0]));
+       }},
+      {{"quota"}, 0, 0, [](Words) { return ask(ask_quotas, print_quotas); }},
+      {{"quota", "set"}, 2, 2, [](Words words) { return change_quota(words, false); }},
+      {{"quota", "remove"}, 2, 2, [](Words words) { return change_quota(words, true); }},
+      {{"key", "rotate"},
+       0,
+       0,
+       [](Words) {
+         return on_this_host([](World& world) { return rotate_keys(world.random, FLAGS_key); });
+       }},
+      {{"key", "retire"},
+       0,
+       0,
+       [](Words) { return on_this_host([](World&) { return retire_keys(FLAGS_key); }); }},
+      {{"key", "replace"}, 0, 1, replace_lost_keys},
       {{"pool"}, 0, 0, [](Words) { return ask(ask_pool, print_pool); }},
       {{"pool", "warm"}, 1, 1, warm},
       {{"ag", "list"}, 0, 0, [](Words) { return ask(ask_ags, print_ags); }},
+      {{"ag", "show"}, 1, 1, show_ag},
       {{"ag", "hurt"}, 0, 1, list_hurt_files},
       {{"ag", "replace"}, 2, 3, replace_member},
       {{"ag", "drain"}, 1, 1, drain_ag},
@@ -220,14 +301,16 @@ int main(int argc, char** argv) {
       .synopsis = sanfs::tools::kSynopsis,
       .description =
           "status       the AGs, the clients, and what is degraded or blocked\n"
+          "top | df     who makes the load and waits on leases; used and free space\n"
           "clients      each client, and how it would be fenced\n"
           "evict ID     takes back all that a client holds\n"
-          "df           used and free space\n"
           "scrub        compares and mends mirrors, parity and replicas\n"
           "grow         takes in the space that the metadata device has gained\n"
+          "quota | du   limits, and what is used; see `sanfs quota --help`\n"
           "layout ...   where files lie; see `sanfs layout --help`\n"
           "ag ...       rebuilding and draining; see `sanfs ag --help`\n"
           "pool ...     the clients' shared memory; see `sanfs pool --help`\n"
+          "key ...      rotating and replacing keys; see `sanfs key --help`\n"
           "volume ...   storage targets; see `sanfs volume --help`\n\n"
           "example: sanfs df --mds mds1",
       .flags_file = __FILE__,

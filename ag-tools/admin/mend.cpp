@@ -29,6 +29,7 @@ Result<Outcome> as_client(const Mender& mender, const std::string& activity, Wor
     if (std::exchange(is_stopped, true) || !session->path.server.is_connected()) session->give_up();
   });
   session->inodes.capacity = kCachedInodes;
+  session->path.quotas.is_exempt = true;
   ProgressMeter meter(mender.loop, activity);
   supervision.on_progress = [&](uint64_t done_bytes, uint64_t total_bytes) {
     meter.show(done_bytes, total_bytes);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ag-tools/admin/commands.h"
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 #include "common/io/world.h"
 
 namespace sanfs::tools {
@@ -15,7 +15,7 @@ struct Mender {
   Result<Report> drain(AgNumber ag) const;
   Result<Report> scrub() const;
 
-  UringLoop& loop;
+  HostLoop& loop;
   World& world;
   std::vector<Dialer> servers;
   // As typed.

@@ -95,7 +95,7 @@ int read_stretch(const Descriptor& file, uint64_t begin, uint64_t end) {
 
 }  // namespace
 
-Result<Report> warm_pool(UringLoop& loop, Caller& server, const std::string& path) {
+Result<Report> warm_pool(HostLoop& loop, Caller& server, const std::string& path) {
   const uint64_t lent_bytes = TRY(require_member(server, path));
   TRY(inode_at(path));  // Then the server knows of all that this mount has made.
   Search search{server};

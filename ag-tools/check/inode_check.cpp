@@ -1,5 +1,6 @@
 #include "ag-tools/check/inode_check.h"
 
+#include "common/base/text.h"
 #include "mds/tree/unfinished.h"
 
 namespace sanfs::tools {
@@ -28,6 +29,7 @@ class InodeCheck {
     }));
     for (const auto& [number, tally] : tallies_) check_counts(number, tally);
     check_reachable();
+    TRY(check_ledger());
     return check_side_trees();
   }
 
@@ -68,6 +70,7 @@ class InodeCheck {
     tally.link_count = inode.attributes.link_count;
     tally.entry_count = inode.entry_count;
     ++report_.inodes;
+    add_charge(used_, mds::Charge::of(inode.attributes));
     TRY(visit_extents(inode));
     if (inode.attributes.is_symlink()) TRY(tree_.read_target(inode));
     TRY(tree_.read_extended(inode));
@@ -142,6 +145,15 @@ class InodeCheck {
     }
   }
 
+  Status check_ledger() {
+    for (const auto& [account, record] : TRY(mds::Ledger(transaction_).corrections(used_))) {
+      report_.problem("the ledger is wrong about {} {}, which uses {} in {}", name_of(account.kind),
+                      account.id, count_of(record.used_blocks, "block"),
+                      count_of(record.used_files, "inode"));
+    }
+    return {};
+  }
+
   Status check_side_trees() {
     const auto expect = [&](std::string_view what, uint64_t found, uint64_t expected) {
       if (found != expected) report_.problem("{} is {}, but should be {}", what, found, expected);
@@ -166,6 +178,7 @@ class InodeCheck {
   CheckReport& report_;
   std::set<InodeNumber> unfinished_;
   std::map<InodeNumber, Tally> tallies_;
+  mds::Usage used_;
   uint64_t spilled_extents_ = 0;
   uint64_t blob_parts_ = 0;
 };

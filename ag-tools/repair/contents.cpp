@@ -40,6 +40,7 @@ class ContentRepair {
     TRY(repair_.in_steps(inodes_, [&](Transaction& transaction, const auto& inode) {
       return mend_inode(transaction, inode.first, inode.second);
     }));
+    TRY(mend_ledger());
     TRY(sift_blobs());
     TRY(repair_.sift<InodeKey>(MetadataTree::kUnfinished,
                                [&](Transaction& /*transaction*/, const Cursor& cursor) {
@@ -121,6 +122,8 @@ class ContentRepair {
                    count_of(attributes.blocks - blocks, "block"), tree.path_of(number));
     }
     attributes.blocks = blocks;
+    inode.charged = mds::Charge::of(attributes);
+    add_charge(used_, *inode.charged);
     // Without its ACL, the group's bits may allow more than they did.
     if (!tree.read_extended(inode)) {
       repair_.lost("the extended attributes of {}, which only its owner can use now",
@@ -142,6 +145,18 @@ class ContentRepair {
     if (encode() == before) return {};
     repair_.has_changed_files = true;
     return tree.save(inode);
+  }
+
+  Status mend_ledger() {
+    const auto wrong = TRY(transact(*repair_.store, [&](Transaction& transaction) {
+      return mds::Ledger(transaction).corrections(used_);
+    }));
+    if (!wrong.empty())
+      repair_.mended("the usage of {}; check `sanfs quota` for limits that were lost",
+                     count_of(wrong.size(), "account"));
+    return repair_.in_steps(wrong, [](Transaction& transaction, const auto& entry) {
+      return mds::Ledger(transaction).put(entry.first, entry.second);
+    });
   }
 
   Status sift_blobs() {
@@ -203,6 +218,7 @@ class ContentRepair {
   std::map<AgNumber, Geometry> geometries_;
   std::map<InodeNumber, Mapping> spilled_;
   std::set<ClientId> clients_;
+  mds::Usage used_;
   std::optional<AgNumber> unlisted_;
   bool has_replicas_ = false;
   uint64_t reserved_blocks_ = 0;

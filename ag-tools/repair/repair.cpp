@@ -60,6 +60,10 @@ Status mend_metadata_device(Repair& repair, mds::MetadataDevice& device) {
   TRY(mend_ags(repair));
   say("pass 2 of 5: the trees and the bitmap");
   TRY(mend_trees(repair));
+  TRY(repair.sift<AccountKey>(MetadataTree::kAccounts,
+                              [](mds::Transaction&, const mds::Cursor& cursor) {
+                                return cursor.value_as<AccountRecord>().has_value();
+                              }));
   say("pass 3 of 5: names");
   const Sightings inodes = TRY(mend_names(repair));
   say("pass 4 of 5: extents, counts and clients");

@@ -58,7 +58,10 @@ void Delegation::unlink(Inode& directory, const Name& name, Inode& victim) {
 }
 
 Pin Delegation::create(Inode& directory, wire::Create& request) {
-  if (!is_open()) return {};
+  const auto owners = [&] { return Owners::of(new_attributes(request, directory.reported, {})); };
+  if (!can_change_names_in(directory) || !path_.quotas.provide(owners(), {.files = 1}) ||
+      !is_open())
+    return {};
   const Name name = from_wire(request.name());
   // A default ACL is for the server to apply, and a long target takes more room than a credit buys.
   if (!can_change_names_in(directory) || !check_name(name.name) ||
@@ -67,7 +70,7 @@ Pin Delegation::create(Inode& directory, wire::Create& request) {
     return {};
   }
   const auto number = log_.take_credit();
-  if (!number) return {};
+  if (!number || !path_.quotas.try_pay(owners(), {.files = 1})) return {};
   request.set_number(raw(*number));
   request.set_ag_count(path_.ags.count());
   wire::Change& change = begin_change();
@@ -109,7 +112,9 @@ bool Delegation::rename(Inode& source, Inode& target, wire::Rename& request) {
                                            : request.manner() == wire::Rename::REPLACE &&
                                                  can_unlink(victim, is_directory);
   if (!has_place || request.manner() == wire::Rename::EXCHANGE ||
-      (is_directory && &source != &target) || !log_.take_credit()) {
+      (&source != &target &&
+       (is_directory || !require_same_tree(moved->number, moved->reported, target.reported))) ||
+      !log_.take_credit()) {
     return false;
   }
   begin_change().mutable_rename()->Swap(&request);
@@ -122,10 +127,21 @@ bool Delegation::rename(Inode& source, Inode& target, wire::Rename& request) {
   return true;
 }
 
+bool Delegation::moves_into_quota(const Inode& inode, const wire::SetAttributes& request) const {
+  const auto is_limited = [&](AccountKind kind, uint32_t id) {
+    return path_.quotas.is_limited(Account{kind, id});
+  };
+  return (request.has_user() && request.user() != inode.reported.user &&
+          is_limited(AccountKind::kUser, request.user())) ||
+         (request.has_group() && request.group() != inode.reported.group &&
+          is_limited(AccountKind::kGroup, request.group()));
+}
+
 bool Delegation::set_attributes(Inode& inode, wire::SetAttributes& request) {
   if (!is_open()) return false;
   const bool may_change_acl = request.has_mode() && inode.reported.extended_bytes > 0;
-  if (!is_ours(&inode, Lease::kExclusive) || may_change_acl) return false;
+  if (!is_ours(&inode, Lease::kExclusive) || may_change_acl || moves_into_quota(inode, request))
+    return false;
   wire::Change& change = begin_change();
   touch(inode);
   change_attributes(inode.reported, request, now_);

@@ -31,6 +31,9 @@ class Delegation {
   bool rename(Inode& source, Inode& target, wire::Rename& request);
   bool set_attributes(Inode& inode, wire::SetAttributes& request);
 
+  // Then only the server can tell whether it fits, and only once the file has been committed.
+  [[nodiscard]] bool moves_into_quota(const Inode& inode, const wire::SetAttributes& request) const;
+
   // From now on every request goes to the server.
   void close() { closed_ = true; }
 

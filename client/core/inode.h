@@ -95,6 +95,14 @@ struct Inode {
   std::unique_ptr<FileData> data;
   RecentUses recent_uses;
   size_t writing_handles = 0;
+  // Its part in a run of files that a program is reading.
+  struct Sequence {
+    InodeNumber next_listed{};
+    Instant expected_at;  // When the one before it was read,
+    uint32_t streak = 0;  // and how many had been in a row.
+    bool as_listed = false;
+    bool is_fetched = false;
+  } sequence;
 
   size_t pins = 0;  // Keep it in the table.
   Instant idle_since;

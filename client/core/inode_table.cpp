@@ -127,7 +127,8 @@ void InodeTable::take_grant(Inode& inode, const wire::Update::Inode& state) {
 
 void InodeTable::start_contents(Inode& inode, const wire::Layout& layout, bool afresh) {
   if (inode.reported.is_file()) {
-    if (!inode.data) inode.data = std::make_unique<FileData>(path_, inode.number, inode.holding);
+    if (!inode.data)
+      inode.data = std::make_unique<FileData>(path_, inode.number, inode.holding, inode.reported);
     inode.data->learn(inode.reported.size, layout, afresh);
   }
   if (inode.directory) inode.directory->striping = from_wire(layout);

@@ -73,20 +73,34 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
   }
 }
 
-Status Leases::use_alone(Inode& file, absl::FunctionRef<Status()> change) {
+Status Leases::bar_others(Inode& file, absl::FunctionRef<Status()> work) {
   file.became_usable.wait([&] { return !file.wanted_alone; });
   file.wanted_alone = true;
   const absl::Cleanup done = [&] {
     file.wanted_alone = file.used_alone = false;
     file.became_usable.notify_all();
   };
-  const Use own = TRY(use(file, [] { return kWritingAll; }, Purpose::kAlone));
-  file.used_alone = true;
-  use_ended_.wait([&] { return file.users == 1; });
-  return change();
+  return work();
+}
+
+Status Leases::use_alone(Inode& file, absl::FunctionRef<Status()> change) {
+  return bar_others(file, [&]() -> Status {
+    const Use own = TRY(use(file, [] { return kWritingAll; }, Purpose::kAlone));
+    file.used_alone = true;
+    use_ended_.wait([&] { return file.users == 1; });
+    return change();
+  });
+}
+
+Status Leases::without_writes(Inode& file, absl::FunctionRef<Status()> work) {
+  return bar_others(file, [&] {
+    use_ended_.wait([&] { return file.users == 0; });
+    return work();
+  });
 }
 
 void Leases::on_recall(const wire::Recall& recall) {
+  ++path_.activity.totals.recalls;
   const InodeNumber number{recall.inode()};
   Inode* found = inodes_.find(number);
   if (found == nullptr) return inodes_.report_holding(Inode(number), recall.ticket());

@@ -79,6 +79,9 @@ class Leases {
   // is asked of the file after this call comes after the change, except for writing back.
   Status use_alone(Inode& file, absl::FunctionRef<Status()> change);
 
+  // Runs `work` when no ordinary use is left, and lets none begin. It may wait for a lease.
+  Status without_writes(Inode& file, absl::FunctionRef<Status()> work);
+
   void on_recall(const wire::Recall& recall);
 
   // For a new connection. Passes on full parts of `notice` as it goes.
@@ -90,6 +93,7 @@ class Leases {
   void close(const Error& why);
 
  private:
+  Status bar_others(Inode& file, absl::FunctionRef<Status()> work);
   void coax_upper_cache(Inode& inode);
   void serve_out_tenure(const Inode& inode, Duration tenure);
   // With a ticket, it answers that recall.

@@ -23,6 +23,15 @@ std::optional<uint64_t> end_of(const DirectoryCache::Page& page) {
   return page.listing.entries().rbegin()->cookie();
 }
 
+void chain_files(InodeTable& inodes, const wire::ReadDirectory::Reply& listing) {
+  Inode* last = nullptr;
+  for (const wire::ReadDirectory::Entry& entry : listing.entries()) {
+    if (!S_ISREG(entry.mode())) continue;
+    if (last != nullptr) last->sequence.next_listed = InodeNumber{entry.inode()};
+    last = inodes.find(InodeNumber{entry.inode()});
+  }
+}
+
 }  // namespace
 
 Result<Listings::Page> Listings::page_after(Inode& directory, uint64_t after) {
@@ -43,6 +52,7 @@ Result<Listings::Page> Listings::fetch(Inode& directory, uint64_t after) {
   request.set_for_removal(is_removing());
   const uint64_t logged_before = directory.last_logged;
   auto page = std::make_shared<const DirectoryCache::Page>(after, TRY(path_.server.call(request)));
+  if (path_.pool != nullptr) chain_files(inodes_, page->listing);
   if (request.for_removal()) removed_at_ = path_.loop.now();  // The wait was not the program's.
   DirectoryCache* cache = cache_of(directory);
   if (cache == nullptr) return page;

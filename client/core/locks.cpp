@@ -53,28 +53,31 @@ wire::Lock Locks::lock_of(const Owner& owner, ByteRange range) {
 }
 
 // A process that is exiting takes no signal, so it does not wait for a server that is away.
-void Locks::release(const Owner& owner) {
-  const auto done = std::make_shared<bool>(false);
-  releases_.spawn([this, owner, done] {
-    std::ignore = set(lock_of(owner, ByteRange::all()), 0);  // It fails only with the mount.
-    *done = true;
-    released_.notify_all();
-  });
-  while (!released_.wait_for(loop_, kCheckInterval, [&] { return *done; })) {
+void Locks::release(const std::vector<Owner>& owners) {
+  const auto left = std::make_shared<size_t>(owners.size());
+  for (const Owner& owner : owners) {
+    releases_.spawn([this, owner, left] {
+      std::ignore = set(lock_of(owner, ByteRange::all()), 0);  // It fails only with the mount.
+      --*left;
+      released_.notify_all();
+    });
+  }
+  while (!released_.wait_for(loop_, kCheckInterval, [&] { return *left == 0; })) {
     if (!server_.is_connected()) return;
   }
 }
 
 void Locks::release_owner(InodeNumber inode, uint64_t owner) {
-  if (owners_.contains({inode, owner})) release({inode, owner});
+  if (owners_.contains({inode, owner})) release({Owner{inode, owner}});
 }
 
 void Locks::release_handle(InodeNumber inode, uint64_t handle) {
-  TaskGroup at_once(loop_);
+  std::vector<Owner> owners;
   for (auto at = owners_.lower_bound({inode}); at != owners_.end() && at->first.inode == inode;
        ++at) {
-    if (at->second.handle == handle) at_once.spawn([this, owner = at->first] { release(owner); });
+    if (at->second.handle == handle) owners.push_back(at->first);
   }
+  release(owners);
 }
 
 void Locks::reclaim(wire::Reclaim& notice) {

@@ -48,7 +48,7 @@ class Locks {
   };
 
   static wire::Lock lock_of(const Owner& owner, ByteRange range);
-  void release(const Owner& owner);
+  void release(const std::vector<Owner>& owners);
 
   Loop& loop_;
   Uplink& server_;

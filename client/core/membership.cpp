@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "common/base/log.h"
+#include "common/protocol/caller.h"
 #include "common/protocol/convert.h"
 
 namespace sanfs::client {
@@ -123,6 +124,7 @@ Result<wire::Hello::Reply> Membership::greet() {
   if (!frame.is_answer()) return fail(EPROTO, "it gave no answer");
   wire::Hello::Reply welcome;
   TRY(frame.parse_answer(welcome));
+  TRY(require_known_features(welcome.features(), "the server", "this host"));
   return welcome;
 }
 

@@ -16,11 +16,13 @@ constexpr uint64_t kDotDotCookie = 2;
 Result<Pin> Namespace::lookup(Inode& directory, const std::string& name) {
   if (name.size() > kLongestNameBytes) return fail(ENAMETOOLONG);
   const Name key{directory.number, name};
+  ++totals_.lookups;
   for (const bool may_fetch : {true, false}) {
     TRY(server_.await_lease());
     Inode* cached = inodes_.find(key);
     if (cached != nullptr && cached->holds(Lease::kShared)) return inodes_.pin(*cached);
     if (inodes_.is_absent(directory, name)) return fail(ENOENT);
+    if (may_fetch) ++totals_.missed_lookups;
     if (!may_fetch || !listings_.fetch_for_lookups(directory)) break;
   }
   directory.active_at = loop_.now();

@@ -30,6 +30,7 @@ class Namespace {
   Namespace(DataPath& path, InodeTable& inodes, WriteBehind& write_behind, Delegation& delegation)
       : loop_(path.loop),
         server_(path.server),
+        totals_(path.activity.totals),
         inodes_(inodes),
         write_behind_(write_behind),
         delegation_(delegation),
@@ -55,6 +56,7 @@ class Namespace {
 
   Loop& loop_;
   Uplink& server_;
+  Activity::Totals& totals_;
   InodeTable& inodes_;
   WriteBehind& write_behind_;
   Delegation& delegation_;

@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "client/core/sequels.h"
+
 namespace sanfs::client {
 
 OpenFile::OpenFile(Session& session, Inode& file, Access access)
@@ -30,7 +32,12 @@ Result<Leases::Use> OpenFile::prepare(ByteRange range, absl::FunctionRef<bool()>
 }
 
 Result<std::vector<Slice>> OpenFile::read(const Leases::Use& /*use*/, ByteRange range) {
-  return read_ahead_.read(range);
+  if (session_.path.pool != nullptr && range.begin == FileOffset())
+    fetch_sequels(session_.path, session_.inodes, *file_);
+  auto slices = TRY(read_ahead_.read(range));
+  for (const Slice& slice : slices)
+    session_.path.activity.note(file_->number, {.read_bytes = slice.size});
+  return slices;
 }
 
 Result<ByteRange> OpenFile::write(const Write& write) {
@@ -59,6 +66,7 @@ Result<ByteRange> OpenFile::write(const Leases::Use& /*use*/, const Write& write
   const Result<ByteRange> written = data_.write(write.offset, bytes);
   session_.write_behind.note_change(*file_);
   const ByteRange range = TRY(written);
+  session_.path.activity.note(file_->number, {.written_bytes = range.length()});
   if (write.reach == Reach::kDevice) TRY(data_.write_back(range));
   if (write.reach == Reach::kDurable) TRY(commit());
   return range;

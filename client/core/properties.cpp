@@ -23,9 +23,16 @@ Status Properties::change(Inode& inode, const AttributeChanges& changes) {
     if (inode.data) inode.data->forget_modified();
   }
   if (delegation_.set_attributes(inode, request)) return {};
-  const AtServer at_server(inode);
-  TRY(server_.call(request));
-  return {};
+  const auto ask_server = [&]() -> Status {
+    const AtServer at_server(inode);
+    TRY(server_.call(request));
+    return {};
+  };
+  if (!inode.data || !delegation_.moves_into_quota(inode, request)) return ask_server();
+  return leases_.without_writes(inode, [&]() -> Status {
+    TRY(write_behind_.commit(inode, false));
+    return ask_server();
+  });
 }
 
 Status Properties::resize(Inode& file, uint64_t size) {

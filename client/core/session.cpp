@@ -109,13 +109,15 @@ Status Session::on_notice(const Frame& frame) {
       return {};
     case MessageKind::kRecallSpace:
       answer(TRY(frame.parse<wire::RecallSpace>()).ticket(), [this] {
-        std::ignore = write_behind.commit_all();  // It frees what has been written over.
+        // The commit also frees what has been written over.
+        path.quotas.return_all([&] { return write_behind.commit_all(); });
         return_space();
       });
       return {};
     case MessageKind::kCatchUp:
       answer(TRY(frame.parse<wire::CatchUp>()).ticket(), [this] {
         if (UpperCache* cache = leases.upper_cache()) cache->catch_up();
+        path.loop.yield();  // The releases that those requests have spawned are sent first.
       });
       return {};
     case MessageKind::kPoolChanged:
@@ -123,6 +125,13 @@ Status Session::on_notice(const Frame& frame) {
       return {};
     case MessageKind::kReportPool:
       answer(TRY(frame.parse<wire::ReportPool>()).ticket(), [this] { report_to_pool(); });
+      return {};
+    case MessageKind::kReportActivity:
+      answer(TRY(frame.parse<wire::ReportActivity>()).ticket(),
+             [this] { server_.notify(path.activity.report()); });
+      return {};
+    case MessageKind::kQuotasChanged:
+      path.quotas.learn(TRY(frame.parse<wire::QuotasChanged>()));
       return {};
     case MessageKind::kAgsChanged:
       return path.ags.learn(TRY(frame.parse<wire::AgsChanged>()));
@@ -166,6 +175,7 @@ void Session::on_resume(const wire::Durable& durable, Channel& channel) {
   wire::Reclaim notice;
   leases.reclaim(notice);
   locks.reclaim(notice);
+  path.quotas.reclaim(notice);
   notice.set_credits(changes.count_credits());
   server_.notify(notice);
   report_to_pool();
@@ -196,6 +206,7 @@ void Session::on_eviction(const Error& why) {
   leases.abandon_all();
   path.ags.close(why);
   path.space.forget();
+  path.quotas.forget();
   changes.clear();
 }
 

@@ -1,3 +1,3 @@
-sanfs_library(sanfs_data ag_map.cpp ag_search.cpp ag_set.cpp placement.cpp file_plan.cpp commit.cpp file_data.cpp file_layout.cpp range_lock.cpp
-  pooled_file.cpp read_ahead.cpp space_pool.cpp transfer.cpp uplink.cpp write_gatherer.cpp
+sanfs_library(sanfs_data activity.cpp ag_map.cpp ag_search.cpp ag_set.cpp placement.cpp file_plan.cpp commit.cpp file_data.cpp file_layout.cpp range_lock.cpp
+  pooled_file.cpp quotas.cpp read_ahead.cpp space_pool.cpp transfer.cpp uplink.cpp write_gatherer.cpp
   USES sanfs_pool)

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "client/data/activity.h"
 #include "client/data/ag_set.h"
+#include "client/data/quotas.h"
 #include "client/data/space_pool.h"
 #include "common/io/buffer.h"
 
@@ -18,13 +20,17 @@ struct DataPath {
       : loop(world.loop),
         server(uplink),
         ags(world, uplink, buffers),
-        space(world.loop, uplink, ags) {}
+        space(world.loop, uplink, ags),
+        quotas(uplink),
+        activity(world.loop) {}
 
   Loop& loop;
   Uplink& server;
   BufferPool buffers;
   AgSet ags;
   SpacePool space;
+  Quotas quotas;
+  Activity activity;
   MemoryBudget write_behind{kWriteBehindBytes};
   MemoryBudget read_ahead{kReadAheadBytes};
   Pool* pool = nullptr;  // If this client is a member.

@@ -30,11 +30,12 @@ ByteRange rest_of_block(FileOffset offset) {
 
 }  // namespace
 
-FileData::FileData(DataPath& path, InodeNumber inode, const Holding& holding)
+FileData::FileData(DataPath& path, InodeNumber inode, const Holding& holding,
+                   const Attributes& attributes)
     : path_(path),
       inode_(inode),
       holding_(holding),
-      layout_(path, inode, holding),
+      layout_(path, inode, holding, attributes),
       background_(path.loop) {}
 
 // A truncation takes every range from everyone else, so otherwise the size can only have grown.
@@ -111,6 +112,10 @@ Result<ByteRange> FileData::write(std::optional<FileOffset> offset, const Slice&
     if (range.end.value > kLargestFileBytes) return fail(EFBIG);
     if (const BlockRange tail = tail_to_zero(range.begin); !layout_.knows(tail)) {
       TRY(layout_.fetch(tail));
+    } else if (layout_.has_place(tail) && !layout_.try_pay(tail)) {
+      TRY(layout_.pay(tail));
+    } else if (!layout_.try_pay(blocks_of(range))) {
+      TRY(layout_.pay(blocks_of(range)));
     } else if (layout_.has_place(tail) && !layout_.try_promise(tail)) {
       TRY(layout_.plan(tail));
     } else if (!layout_.try_promise(blocks_of(range))) {
@@ -165,6 +170,10 @@ Result<FileOffset> FileData::seek(FileOffset offset, bool data) {
 
 Status FileData::resize(FileOffset size) {
   if (size.value > kLargestFileBytes) return fail(EFBIG);
+  // Before the locks, since a quota that is short has this client commit.
+  TRY(layout_.fetch(tail_to_zero(size)));
+  while (layout_.has_place(tail_to_zero(size)) && !layout_.try_pay(tail_to_zero(size)))
+    TRY(layout_.pay(tail_to_zero(size)));
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
   forget_masters(ByteRange::from(std::min(size, size_)));

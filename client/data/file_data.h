@@ -34,7 +34,7 @@ class FileData {
     Error last;
   };
 
-  FileData(DataPath& path, InodeNumber inode, const Holding& holding);
+  FileData(DataPath& path, InodeNumber inode, const Holding& holding, const Attributes& attributes);
 
   [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] FileOffset size() const { return size_; }

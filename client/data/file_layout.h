@@ -39,8 +39,9 @@ class FileLayout {
     [[nodiscard]] AgExtent space() const { return {location, blocks.length()}; }
   };
 
-  FileLayout(DataPath& path, InodeNumber inode, const Holding& holding)
-      : path_(path), inode_(inode), holding_(holding) {}
+  FileLayout(DataPath& path, InodeNumber inode, const Holding& holding,
+             const Attributes& attributes)
+      : path_(path), inode_(inode), holding_(holding), attributes_(attributes) {}
 
   [[nodiscard]] const Striping& striping() const { return striping_; }
 
@@ -72,6 +73,10 @@ class FileLayout {
     return !knows_all() || !unwritten_.empty() || !converted_.empty();
   }
 
+  // For those that the file's owners are not charged for yet. Only the second waits, and it brings
+  // the first a step nearer to success.
+  bool try_pay(BlockRange blocks);
+  Status pay(BlockRange blocks);
   // Promises what has been planned of `blocks`, without waiting. True if all are now writable.
   bool try_promise(BlockRange blocks);
 
@@ -130,12 +135,20 @@ class FileLayout {
   [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
   [[nodiscard]] LayoutRange guess_around(LayoutRange hole) const;
   Status plan_hole(LayoutRange hole);
+  Amount price_of(BlockRange blocks);
   void give_up(Places& places, LayoutRange range);
   void erase(LayoutRange range);
 
   DataPath& path_;
   InodeNumber inode_;
   const Holding& holding_;
+  const Attributes& attributes_;
+  struct Receipt {
+    uint64_t round = 0;
+    Owners owners;
+    RangeMap<FileBlock> blocks;
+  };
+  std::unique_ptr<Receipt> paid_;  // Only if there is a limit.
   Striping striping_;
   RangeMap<LayoutBlock> known_;
   std::string head_;

@@ -33,6 +33,38 @@ std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
   return found;
 }
 
+Amount FileLayout::price_of(BlockRange blocks) {
+  const Owners owners = Owners::of(attributes_);
+  if (!paid_ || paid_->round != path_.quotas.round() || paid_->owners != owners)
+    paid_ = std::make_unique<Receipt>(path_.quotas.round(), owners);
+  Amount price;
+  for (const BlockRange gap : paid_->blocks.gaps(blocks)) {
+    Amount owned{
+        gap.begin == FileBlock() && head_.find_first_not_of('\0') != std::string::npos ? 1U : 0U};
+    for (const Places* places : {&mapped_, &unwritten_}) {
+      for (const Run& run : runs_in(*places, gap)) owned.blocks += run.blocks.length();
+    }
+    price = price + (Amount{gap.length() * striping_.replicas} - owned);
+  }
+  return price;
+}
+
+// A write may fill all of its granules.
+bool FileLayout::try_pay(BlockRange blocks) {
+  if (!path_.quotas.is_limited(Owners::of(attributes_))) return true;
+  blocks = blocks.widened(path_.ags.map().granule_blocks());
+  if (!knows(blocks) || !path_.quotas.try_pay(Owners::of(attributes_), price_of(blocks)))
+    return false;
+  paid_->blocks.assign(blocks);
+  return true;
+}
+
+Status FileLayout::pay(BlockRange blocks) {
+  blocks = blocks.widened(path_.ags.map().granule_blocks());
+  TRY(fetch(blocks));
+  return path_.quotas.provide(Owners::of(attributes_), price_of(blocks));
+}
+
 bool FileLayout::try_promise(BlockRange blocks) {
   const uint64_t granule = path_.ags.map().granule_blocks();
   bool complete = knows(blocks.widened(granule));

@@ -13,9 +13,8 @@ class SpacePool {
   SpacePool(Loop& loop, Uplink& server, AgSet& ags);
 
   // As near to `wanted` as can be had: its place, or else its AG, or else one that is `allowed`;
-  // and whole
-  // granules up to its length. Only `needed_blocks` are certain to be used, and even those may take
-  // several calls.
+  // and whole granules up to its length. Only `needed_blocks` are certain to be used, and even
+  // those may take several calls.
   Result<AgExtent> take(AgExtent wanted, uint64_t needed_blocks, std::span<const AgNumber> allowed);
 
   // Takes the rows that `extent` owns. No I/O to them may be in flight.

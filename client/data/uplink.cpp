@@ -15,8 +15,9 @@ bool is_for_joining(MessageKind kind) {
 // These make sense only with what the client holds, and an eviction waits for their callers.
 bool relies_on_holdings(MessageKind kind) {
   using enum MessageKind;
-  constexpr std::array kKinds{kGetLayout, kReserve, kGiveBack,  kCommit,     kTruncate,
-                              kAllocate,  kPunch,   kNoteReads, kGetCredits, kLocate};
+  constexpr std::array kKinds{kGetLayout,  kReserve,  kGiveBack,     kCommit,
+                              kTruncate,   kAllocate, kPunch,        kNoteReads,
+                              kGetCredits, kLocate,   kGetAllowance, kReturnAllowances};
   return std::ranges::contains(kKinds, kind);
 }
 

@@ -43,7 +43,7 @@ struct stat stat_of(const Inode& inode) {
 
 }  // namespace
 
-KernelCaches::KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
+KernelCaches::KernelCaches(HostLoop& loop, Session& session, Inode& top, RequestPump& pump,
                            fuse_session* kernel, size_t threads)
     : session_(session),
       top_(top.number),
@@ -56,6 +56,10 @@ KernelCaches::KernelCaches(UringLoop& loop, Session& session, Inode& top, Reques
 }
 
 // The kernel fixes the id of what is mounted, so that and the root swap numbers.
+InodeNumber KernelCaches::number_of(fuse_ino_t id) const {
+  return id == FUSE_ROOT_ID ? top_ : InodeNumber{id};
+}
+
 fuse_ino_t KernelCaches::id_of(InodeNumber number) const {
   static_assert(raw(kRootInode) == FUSE_ROOT_ID);
   if (number == top_) return FUSE_ROOT_ID;

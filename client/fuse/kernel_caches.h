@@ -17,12 +17,13 @@ namespace sanfs::client {
 class KernelCaches final : public UpperCache {
  public:
   // `top` is the directory that is mounted.
-  KernelCaches(UringLoop& loop, Session& session, Inode& top, RequestPump& pump,
+  KernelCaches(HostLoop& loop, Session& session, Inode& top, RequestPump& pump,
                fuse_session* kernel, size_t threads);
   KernelCaches(const KernelCaches&) = delete;
   KernelCaches& operator=(const KernelCaches&) = delete;
   ~KernelCaches() override = default;
 
+  [[nodiscard]] InodeNumber number_of(fuse_ino_t id) const;
   // The kernel names only inodes that it has been given and has not forgotten.
   Inode& inode(fuse_ino_t id) { return *known_.at(id).pin; }
   KernelPages& pages(const Inode& file);

@@ -24,10 +24,10 @@ namespace sanfs::client {
 
 // What is needed to send the kernel a notification, any of which may block.
 struct Notifier {
-  Notifier(UringLoop& uring, fuse_session* session, size_t thread_count)
+  Notifier(HostLoop& uring, fuse_session* session, size_t thread_count)
       : loop(uring), kernel(session), threads(uring, thread_count), pending(uring) {}
 
-  UringLoop& loop;
+  HostLoop& loop;
   fuse_session* kernel;
   SideThreads threads;
   TaskGroup pending;

@@ -29,7 +29,7 @@ DEFINE_validator(o, [](const char* /*flag*/, const std::string& options) {
 });
 
 // Peers are to reach it as its server does, unless it has been told of a better way.
-Result<std::unique_ptr<HostedPool>> start_pool(UringLoop& loop, World& world,
+Result<std::unique_ptr<HostedPool>> start_pool(HostLoop& loop, World& world,
                                                const MountOptions& options,
                                                const std::string& mountpoint) {
   Result<ClusterKey> key = fail(ENOKEY);
@@ -90,6 +90,7 @@ int main(int argc, char** argv) {
           "  poll=MICROSECONDS how long to spin after a request before sleeping (50)\n"
           "  pool=SIZE         memory to lend to a cache that all such mounts share\n"
           "  pool_listen=HOST[:PORT], pool_consistency=strong|weak\n"
+          "  metrics=HOST:PORT where to serve Prometheus\n"
           "  allow_suid, allow_dev\n"
           "                    suid and dev, under names that mount(8) passes on\n"
           "  ro, noatime, suid, dev, sync, allow_other and the other generic ones\n\n"

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "client/fuse/handshake.h"
+#include "client/fuse/metrics.h"
 #include "client/fuse/requests.h"
 #include "common/base/log.h"
 #include "common/io/shell.h"
@@ -55,7 +56,7 @@ int try_mount(const std::string& mountpoint) {
   return 0;
 }
 
-void configure(UringLoop& loop, Session& session, const MountOptions& options) {
+void configure(HostLoop& loop, Session& session, const MountOptions& options) {
   loop.set_poll_time(options.poll_time);
   session.access_times.set_policy(options.access_times);
   session.inodes.capacity = options.cached_inodes;
@@ -91,7 +92,7 @@ Status remove_dead_mount(const std::string& mountpoint) {
   if (::statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_TYPE, &status) == 0 ||
       errno != ENOTCONN)
     return {};
-  const auto loop = TRY(UringLoop::create());
+  const auto loop = TRY(HostLoop::create());
   const Status removed = loop->run_for_result([&] {
     return run_in_shell(*loop,
                         R"(findmnt -nt fuse.sanfs -M "$AT" >/dev/null && fusermount3 -uz -- "$AT")",
@@ -124,7 +125,7 @@ Result<std::string> check_mountpoint(const std::string& mountpoint) {
   return fail_system(error ? error.value() : ENOTDIR, "cannot mount on " + mountpoint);
 }
 
-Status serve_mount(UringLoop& loop, Session& session, const MountOptions& options,
+Status serve_mount(HostLoop& loop, Session& session, const MountOptions& options,
                    const std::string& mountpoint, absl::FunctionRef<void()> on_ready) {
   bool ending = false;
   Condition changed;
@@ -140,6 +141,7 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
 
   const Pin top = TRY(find_top(session, options.directory));
   configure(loop, session, options);
+  const auto metrics = TRY(Exporter::start(loop, options.metrics_address, "sanfs_client_"));
   ContextSlot context;
   const Kernel kernel = TRY(new_kernel_session(options, context));
   if (fuse_session_mount(kernel.get(), mountpoint.c_str()) != 0) {
@@ -157,6 +159,8 @@ Status serve_mount(UringLoop& loop, Session& session, const MountOptions& option
 
   const int error = SideThread(loop).run([&] { return try_mount(mountpoint); });
   if (error == 0) {
+    const Exporter::Source source(metrics.get(),
+                                  std::bind_front(sample_metrics, std::ref(*context)));
     on_ready();
     changed.wait([&] { return ending; });
   }

@@ -2,7 +2,7 @@
 
 #include "client/core/session.h"
 #include "client/fuse/mount_options.h"
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 
 namespace sanfs::client {
 
@@ -11,7 +11,7 @@ Result<std::string> check_mountpoint(const std::string& mountpoint);
 
 // Mounts `session`, calls `on_ready` once the mount works, and serves it until it is unmounted or a
 // signal asks for the end. Then writes everything out.
-Status serve_mount(UringLoop& loop, Session& session, const MountOptions& options,
+Status serve_mount(HostLoop& loop, Session& session, const MountOptions& options,
                    const std::string& mountpoint, absl::FunctionRef<void()> on_ready);
 
 }  // namespace sanfs::client

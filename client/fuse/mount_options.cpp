@@ -52,6 +52,8 @@ Status apply(const std::string& option, MountOptions& parsed) {
     parsed.poll_time = 1us * TRY(parse_count(option, value, 0, kLongestPoll / 1us));
   } else if (option.starts_with("buffers=")) {
     parsed.buffer_bytes = TRY(parse_bytes(option, value, kFewestBufferBytes));
+  } else if (option.starts_with("metrics=")) {
+    parsed.metrics_address = value;
   } else if (option.starts_with("pool=")) {
     parsed.pool_bytes = value == "0" ? 0 : TRY(parse_bytes(option, value, kFewestPoolBytes));
   } else if (option.starts_with("pool_listen=")) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "client/core/access_times.h"
+#include "common/io/host_loop.h"
 #include "common/io/side_thread.h"
-#include "common/io/uring_loop.h"
 #include "common/net/address.h"
 
 namespace sanfs::client {
@@ -16,12 +16,13 @@ struct MountOptions {
   bool read_only = false;
   size_t cached_inodes = InodeTable::kDefaultCapacity;
   uint64_t buffer_bytes = DataPath::kWriteBehindBytes + DataPath::kReadAheadBytes;
-  Duration poll_time = UringLoop::kDefaultPollTime;
+  Duration poll_time = HostLoop::kDefaultPollTime;
   size_t threads = SideThreads::kDefaultLimit;
   std::string key_file;
   uint64_t pool_bytes = 0;
   std::optional<Address> pool_address;
   bool is_weak = false;
+  std::string metrics_address;
   std::vector<std::string> device_patterns;
   std::vector<std::string> kernel_options;
 

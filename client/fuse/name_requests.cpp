@@ -142,9 +142,28 @@ void on_fsyncdir(fuse_req_t request, fuse_ino_t /*number*/, int /*data_only*/,
 }
 
 // Space that clients hold in reserve counts as free, since it is recalled before anyone runs out.
-void on_statfs(fuse_req_t request, fuse_ino_t /*number*/) {
+// Within a quota tree, its limits stand for the filesystem's.
+void apply_quota(const wire::Quota& quota, struct statvfs& status) {
+  const Amount limit = from_wire(quota.limit());
+  const Amount left = limit - from_wire(quota.used());
+  if (limit.blocks != kNoLimit) {
+    status.f_blocks = limit.blocks;
+    status.f_bfree = left.blocks;
+    status.f_bavail = std::min(status.f_bavail, left.blocks);
+  }
+  if (limit.files != kNoLimit) {
+    status.f_files = limit.files;
+    status.f_ffree = left.files;
+    status.f_favail = std::min(status.f_favail, left.files);
+  }
+}
+
+void on_statfs(fuse_req_t request, fuse_ino_t number) {
   serve(request, [=](Context& context) -> Status {
-    const auto usage = TRY(context.session.path.server.call(wire::GetUsage()));
+    wire::GetUsage question;
+    question.set_quota_tree(
+        raw(TRY(context.session.properties.attributes(context.caches.inode(number))).quota_tree));
+    const auto usage = TRY(context.session.path.server.call(question));
     struct statvfs status{};
     status.f_bsize = status.f_frsize = kBlockBytes;
     status.f_blocks = usage.total_blocks();
@@ -152,6 +171,7 @@ void on_statfs(fuse_req_t request, fuse_ino_t /*number*/) {
     status.f_files = usage.inodes() + usage.free_inodes();
     status.f_ffree = status.f_favail = usage.free_inodes();
     status.f_namemax = kLongestNameBytes;
+    if (usage.has_quota()) apply_quota(usage.quota(), status);
     fuse_reply_statfs(request, &status);
     return {};
   });

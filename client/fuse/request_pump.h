@@ -4,14 +4,14 @@
 #include <linux/fuse.h>
 
 #include "client/data/data_path.h"
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 
 namespace sanfs::client {
 
 // Takes requests from the kernel and hands them to libfuse, on the loop's own thread.
 class RequestPump {
  public:
-  RequestPump(UringLoop& loop, BufferPool& buffers, fuse_session* kernel)
+  RequestPump(HostLoop& loop, BufferPool& buffers, fuse_session* kernel)
       : loop_(loop), buffers_(buffers), kernel_(kernel) {}
 
   // Until the filesystem is unmounted, or `stop`.
@@ -40,7 +40,7 @@ class RequestPump {
   static constexpr size_t kRequestOffset =
       kBlockBytes - sizeof(fuse_in_header) - sizeof(fuse_write_in);
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   BufferPool& buffers_;
   fuse_session* kernel_;
   Buffer buffer_;

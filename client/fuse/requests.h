@@ -6,6 +6,7 @@
 #include "client/core/open_file.h"
 #include "client/fuse/kernel_caches.h"
 #include "client/fuse/waiters.h"
+#include "common/base/latencies.h"
 #include "common/base/log.h"
 
 namespace sanfs::client {
@@ -21,7 +22,7 @@ struct Context {
     int flags;
   };
 
-  Context(UringLoop& loop, Session& client, Inode& top, fuse_session* kernel, size_t threads)
+  Context(HostLoop& loop, Session& client, Inode& top, fuse_session* kernel, size_t threads)
       : session(client),
         pump(loop, client.path.buffers, kernel),
         caches(loop, client, top, pump, kernel, threads),
@@ -36,6 +37,7 @@ struct Context {
   std::unordered_map<uint64_t, Handle> handles;
   uint64_t last_handle = 0;
   std::atomic<bool> greeted = false;
+  absl::flat_hash_map<uint32_t, Latencies> latencies;  // By opcode.
   Waiters waiters;
   TaskGroup requests;
 };
@@ -55,7 +57,10 @@ void serve(fuse_req_t request, Body body, fuse_ino_t second_inode = 0) {
   context.requests.spawn(
       [=, &context, header = context.pump.header(), body = std::move(body)]() mutable {
         const Waiters::Entry waiting(context.waiters, header, second_inode);
+        const Instant began_at = context.session.path.loop.now();
+        context.session.path.activity.note(context.caches.number_of(header.nodeid), {.calls = 1});
         const Status status = body(context);
+        context.latencies[header.opcode].note(context.session.path.loop.now() - began_at);
         if (status) return;
         if (!status.error().message.empty() && context.session.path.server.health()) {
           log::warning("{}", status.error().message);

@@ -10,7 +10,7 @@
 
 namespace sanfs::client {
 
-Result<std::unique_ptr<HostedPool>> HostedPool::start(UringLoop& loop, Random& random,
+Result<std::unique_ptr<HostedPool>> HostedPool::start(HostLoop& loop, Random& random,
                                                       Address address, const ClusterKey& key,
                                                       Pool::Options options) {
   std::unique_ptr<HostedPool> self(new HostedPool(loop));

@@ -9,7 +9,7 @@ namespace sanfs::client {
 // A member of the pool in the real world: with pinned memory, TLS, and RDMA where there is any.
 class HostedPool {
  public:
-  static Result<std::unique_ptr<HostedPool>> start(UringLoop& loop, Random& random, Address address,
+  static Result<std::unique_ptr<HostedPool>> start(HostLoop& loop, Random& random, Address address,
                                                    const ClusterKey& key, Pool::Options options);
   HostedPool(const HostedPool&) = delete;
   HostedPool& operator=(const HostedPool&) = delete;
@@ -18,7 +18,7 @@ class HostedPool {
   Pool& operator*() { return *pool_; }
 
  private:
-  explicit HostedPool(UringLoop& loop) : fabric_(loop) {}
+  explicit HostedPool(HostLoop& loop) : fabric_(loop) {}
   Status pin(uint64_t lent_bytes);
 
   Fabric fabric_;

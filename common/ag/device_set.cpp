@@ -80,7 +80,10 @@ Status DeviceSet::flush() {
 }
 
 Status DeviceSet::read_mirrored(std::span<const MemberBlock> cells, MutableBytes into) {
-  Status outcome = fail(EIO, "{} has no member left", name_);
+  if (std::ranges::none_of(cells,
+                           [&](const MemberBlock& cell) { return is_readable(cell.member); }))
+    return fail(EIO, "{} has no member left", name_);
+  Status outcome = fail(EIO);
   for (const MemberBlock& cell : cells) {
     if (!is_readable(cell.member)) continue;
     if (!outcome) {

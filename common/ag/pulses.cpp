@@ -41,6 +41,15 @@ Status Pulses::start(size_t member, std::shared_ptr<BlockDevice> device, const O
   return {};
 }
 
+Status Pulses::start_alone(size_t member, const std::shared_ptr<BlockDevice>& device,
+                           const Owner& owner) {
+  TRY(start(member, device, owner));
+  if (!pulses_.at(member) || !pulses_.at(member)->heartbeat->has_reserved()) return {};
+  Status cleared = device->reservations()->preempt(Reservations::kAllOthers);
+  if (!cleared) stop(member);
+  return cleared;
+}
+
 void Pulses::stop(size_t member) {
   if (!pulses_[member]) return;
   pulses_[member]->heartbeat->on_beat(nullptr);

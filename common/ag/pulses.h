@@ -29,6 +29,8 @@ class Pulses {
 
   // Takes the device from its last owner. `stop` leaves it as a crash would, and does not wait.
   Status start(size_t member, std::shared_ptr<BlockDevice> device, const Owner& owner);
+  // For one that has been away, where programs that were fenced meanwhile may still be registered.
+  Status start_alone(size_t member, const std::shared_ptr<BlockDevice>& device, const Owner& owner);
   void stop(size_t member);
   // Stops all, and returns when the handler is called no more.
   void end();

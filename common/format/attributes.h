@@ -34,6 +34,7 @@ struct Attributes {
   Timestamp accessed;
   Timestamp modified;
   Timestamp changed;
+  InodeNumber quota_tree{};  // The top of the one that it lies in, if any.
 
   [[nodiscard]] bool is_directory() const { return S_ISDIR(mode); }
   [[nodiscard]] bool is_file() const { return S_ISREG(mode); }

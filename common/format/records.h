@@ -76,8 +76,9 @@ struct AttributesRecord {
   PackedTime accessed;
   PackedTime modified;
   PackedTime changed;
+  Big<InodeNumber> quota_tree;
 };
-static_assert(sizeof(AttributesRecord) == 72);
+static_assert(sizeof(AttributesRecord) == 80);
 
 // The numbers of its AGs follow the record that holds it, each as a Big<uint16_t>.
 struct StripingRecord {

@@ -41,8 +41,9 @@ enum class MetadataTree : uint8_t {
   kReaches,
   kWriters,
   kReceipts,
+  kAccounts,
 };
-inline constexpr uint64_t kMetadataTreeCount = 10;
+inline constexpr uint64_t kMetadataTreeCount = 11;
 inline constexpr uint64_t kTreeRootSlots = 16;
 
 enum class MountState : uint32_t {  // NOLINT(performance-enum-size)

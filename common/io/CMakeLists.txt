@@ -1,6 +1,6 @@
 sanfs_library(sanfs_io buffer.cpp claims.cpp epoll_back_end.cpp file_device.cpp host_devices.cpp
   kernel_reservations.cpp loop.cpp ring_back_end.cpp shell.cpp side_thread.cpp signals.cpp sync.cpp
-  uring_loop.cpp watcher.cpp
+  host_loop.cpp watcher.cpp
   USES sanfs_base absl::flat_hash_map Boost::context PkgConfig::liburing Threads::Threads)
 
 # The frames at the bottom of a fiber outlive the store in which ASan would keep their locals.

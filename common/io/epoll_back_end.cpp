@@ -26,7 +26,7 @@ static_assert(EPOLLIN == POLLIN && EPOLLOUT == POLLOUT && EPOLLERR == POLLERR &&
 
 int or_error(ssize_t result) { return result < 0 ? -errno : static_cast<int>(result); }
 
-class EpollBackEnd final : public UringLoop {
+class EpollBackEnd final : public HostLoop {
  public:
   explicit EpollBackEnd(Descriptor epoll) : epoll_(std::move(epoll)) {}
 
@@ -150,7 +150,7 @@ class EpollBackEnd final : public UringLoop {
 
 }  // namespace
 
-Result<std::unique_ptr<UringLoop>> open_epoll_back_end() {
+Result<std::unique_ptr<HostLoop>> open_epoll_back_end() {
   Descriptor epoll(::epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return fail_system(errno, "cannot use io_uring or epoll");
   return std::make_unique<EpollBackEnd>(std::move(epoll));

@@ -12,7 +12,7 @@ namespace {
 
 class FileDevice final : public BlockDevice {
  public:
-  FileDevice(UringLoop& loop, std::string path, Descriptor file, const struct stat& status)
+  FileDevice(HostLoop& loop, std::string path, Descriptor file, const struct stat& status)
       : loop_(loop),
         path_(std::move(path)),
         file_(std::move(file)),
@@ -27,11 +27,11 @@ class FileDevice final : public BlockDevice {
   [[nodiscard]] uint64_t block_count() const override { return block_count_; }
 
   Status read(BlockAddress first, MutableBytes into) override {
-    return transfer("read", first, into, &UringLoop::read);
+    return transfer("read", first, into, &HostLoop::read);
   }
 
   Status write(BlockAddress first, Bytes from) override {
-    return transfer("write", first, from, &UringLoop::write);
+    return transfer("write", first, from, &HostLoop::write);
   }
 
   Status flush() override {
@@ -71,7 +71,7 @@ class FileDevice final : public BlockDevice {
 
   template <class Span>
   Status transfer(std::string_view verb, BlockAddress first, Span memory,
-                  int (UringLoop::*move)(int, Span, uint64_t)) {
+                  int (HostLoop::*move)(int, Span, uint64_t)) {
     if (first.value > block_count_ || memory.size() / kBlockBytes > block_count_ - first.value) {
       return fail(EIO, "cannot {} block {} of {}: it lies past the end", verb, first.value, path_);
     }
@@ -89,7 +89,7 @@ class FileDevice final : public BlockDevice {
     return {};
   }
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   std::string path_;
   Descriptor file_;
   uint64_t block_count_;
@@ -99,7 +99,7 @@ class FileDevice final : public BlockDevice {
 
 }  // namespace
 
-Result<std::unique_ptr<BlockDevice>> open_file_device(UringLoop& loop, const std::string& path,
+Result<std::unique_ptr<BlockDevice>> open_file_device(HostLoop& loop, const std::string& path,
                                                       Access access) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return fail_system(errno, "cannot open " + path);

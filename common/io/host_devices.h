@@ -1,14 +1,14 @@
 #pragma once
 
 #include "common/io/block_device.h"
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 
 namespace sanfs {
 
 // This host's block devices and image files, or only those that match `patterns` if there are any.
 class HostDevices final : public DeviceSource {
  public:
-  HostDevices(UringLoop& loop, std::vector<std::string> patterns)
+  HostDevices(HostLoop& loop, std::vector<std::string> patterns)
       : loop_(loop), patterns_(std::move(patterns)) {}
 
   Result<std::unique_ptr<BlockDevice>> open(const std::string& path, Access access) override;
@@ -18,7 +18,7 @@ class HostDevices final : public DeviceSource {
   [[nodiscard]] std::vector<std::string> candidates(const std::string& path) const override;
 
  private:
-  UringLoop& loop_;
+  HostLoop& loop_;
   std::vector<std::string> patterns_;
 };
 

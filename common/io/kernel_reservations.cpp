@@ -19,7 +19,7 @@ constexpr int kNvmeConflict = 0x83;
 
 class KernelReservations final : public Reservations {
  public:
-  KernelReservations(UringLoop& loop, int file, uint64_t device, std::string path)
+  KernelReservations(HostLoop& loop, int file, uint64_t device, std::string path)
       : loop_(loop), file_(file), path_(std::move(path)) {
     const std::array<uint64_t, 2> nexus{Host::current().boot, device};
     key_ = fingerprint(std::as_bytes(std::span(nexus))) | 1;
@@ -66,7 +66,7 @@ class KernelReservations final : public Reservations {
                 conflicts ? "reservation conflict" : fmt::format("status {:#x}", result));
   }
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   int file_;
   std::string path_;
   uint64_t key_;
@@ -74,7 +74,7 @@ class KernelReservations final : public Reservations {
 
 }  // namespace
 
-std::unique_ptr<Reservations> kernel_reservations(UringLoop& loop, int file, uint64_t device,
+std::unique_ptr<Reservations> kernel_reservations(HostLoop& loop, int file, uint64_t device,
                                                   std::string path) {
   return std::make_unique<KernelReservations>(loop, file, device, std::move(path));
 }

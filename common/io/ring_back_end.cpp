@@ -8,7 +8,7 @@ namespace {
 
 constexpr unsigned kRingEntries = 512;
 
-class RingBackEnd final : public UringLoop {
+class RingBackEnd final : public HostLoop {
  public:
   explicit RingBackEnd(const io_uring& ring) : ring_(ring) {}
   ~RingBackEnd() override { io_uring_queue_exit(&ring_); }
@@ -95,7 +95,7 @@ class RingBackEnd final : public UringLoop {
 
 }  // namespace
 
-Result<std::unique_ptr<UringLoop>> open_ring_back_end() {
+Result<std::unique_ptr<HostLoop>> open_ring_back_end() {
   io_uring ring{};
   const int status = io_uring_queue_init(kRingEntries, &ring,
                                          IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);

@@ -28,7 +28,7 @@ Result<pid_t> spawn(std::vector<std::string> words) {
 
 }  // namespace
 
-Status run_in_shell(UringLoop& loop, const std::string& command,
+Status run_in_shell(HostLoop& loop, const std::string& command,
                     const std::map<std::string, std::string>& variables, Duration patience) {
   std::vector<std::string> words{"env"};
   for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));

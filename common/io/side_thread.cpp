@@ -6,7 +6,7 @@
 
 namespace sanfs {
 
-SideThread::SideThread(UringLoop& loop)
+SideThread::SideThread(HostLoop& loop)
     : loop_(loop),
       job_set_(::eventfd(0, EFD_CLOEXEC)),
       job_done_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "common/base/descriptor.h"
+#include "common/io/host_loop.h"
 #include "common/io/sync.h"
-#include "common/io/uring_loop.h"
 
 namespace sanfs {
 
@@ -13,7 +13,7 @@ namespace sanfs {
 // up. One job runs at a time, in order. A job must touch nothing that belongs to the loop.
 class SideThread {
  public:
-  explicit SideThread(UringLoop& loop);
+  explicit SideThread(HostLoop& loop);
   SideThread(const SideThread&) = delete;
   SideThread& operator=(const SideThread&) = delete;
   ~SideThread();
@@ -24,7 +24,7 @@ class SideThread {
  private:
   void serve();
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   Mutex turn_;
   std::atomic<const absl::FunctionRef<int()>*> job_ = nullptr;  // Null ends the thread.
   std::atomic<int> result_ = 0;
@@ -39,14 +39,13 @@ class SideThreads {
  public:
   static constexpr size_t kDefaultLimit = 4;
 
-  explicit SideThreads(UringLoop& loop, size_t limit = kDefaultLimit)
-      : loop_(loop), limit_(limit) {}
+  explicit SideThreads(HostLoop& loop, size_t limit = kDefaultLimit) : loop_(loop), limit_(limit) {}
   int run(absl::FunctionRef<int()> job);
 
  private:
   std::list<Instant>::iterator take_turn();
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   size_t limit_;
   Mutex queue_;
   std::list<Instant> starts_;  // Of the jobs that are running, the latest first.

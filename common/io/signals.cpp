@@ -21,7 +21,7 @@ Descriptor open_signals() {
 
 }  // namespace
 
-StopSignals::StopSignals(UringLoop& loop, Task on_signal)
+StopSignals::StopSignals(HostLoop& loop, Task on_signal)
     : signals_(open_signals()),
       watcher_(loop, signals_.get(), [this, on_signal = std::move(on_signal)]() mutable {
         signalfd_siginfo signal{};

@@ -8,7 +8,7 @@ namespace sanfs {
 // Turns SIGTERM and SIGINT into a call on the loop. Create it before any thread.
 class StopSignals {
  public:
-  StopSignals(UringLoop& loop, Task on_signal);
+  StopSignals(HostLoop& loop, Task on_signal);
 
  private:
   Descriptor signals_;

@@ -4,7 +4,7 @@
 
 namespace sanfs {
 
-Watcher::Watcher(UringLoop& loop, int descriptor, Task on_readable)
+Watcher::Watcher(HostLoop& loop, int descriptor, Task on_readable)
     : loop_(loop), descriptor_(descriptor), fiber_(loop) {
   ::fcntl(descriptor, F_SETFL, O_NONBLOCK);
   fiber_.spawn([this, on_readable = std::move(on_readable)]() mutable {

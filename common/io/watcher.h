@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/io/host_loop.h"
 #include "common/io/sync.h"
-#include "common/io/uring_loop.h"
 
 namespace sanfs {
 
@@ -9,13 +9,13 @@ namespace sanfs {
 // non-blocking, and the call must read all that there is.
 class Watcher {
  public:
-  Watcher(UringLoop& loop, int descriptor, Task on_readable);
+  Watcher(HostLoop& loop, int descriptor, Task on_readable);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
 
  private:
-  UringLoop& loop_;
+  HostLoop& loop_;
   int descriptor_;
   bool watching_ = true;
   TaskGroup fiber_;

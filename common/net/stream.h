@@ -25,6 +25,8 @@ class Stream {
   virtual void close() = 0;
 
   [[nodiscard]] virtual std::string peer() const = 0;
+  // Whether the peer has proved the admin key.
+  [[nodiscard]] virtual bool is_admin() const { return false; }
 };
 
 inline Status read_exactly(Stream& stream, MutableBytes into) {

@@ -51,7 +51,7 @@ Result<Descriptor> open_socket(const Address& address, std::string_view verb,
 
 class TcpStream final : public Stream {
  public:
-  TcpStream(UringLoop& loop, Descriptor socket)
+  TcpStream(HostLoop& loop, Descriptor socket)
       : loop_(loop), socket_(std::move(socket)), peer_(end_of(socket_, ::getpeername).text()) {
     set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -81,14 +81,14 @@ class TcpStream final : public Stream {
     return fail_system(-result, "lost the connection to " + peer_);
   }
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   Descriptor socket_;
   std::string peer_;
 };
 
 class TcpListener final : public Listener {
  public:
-  TcpListener(UringLoop& loop, Descriptor socket) : loop_(loop), socket_(std::move(socket)) {}
+  TcpListener(HostLoop& loop, Descriptor socket) : loop_(loop), socket_(std::move(socket)) {}
 
   Result<std::unique_ptr<Stream>> accept() override {
     while (true) {
@@ -106,14 +106,14 @@ class TcpListener final : public Listener {
   }
 
  private:
-  UringLoop& loop_;
+  HostLoop& loop_;
   Descriptor socket_;
   bool closed_ = false;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Stream>> connect_tcp(UringLoop& loop, const Address& address) {
+Result<std::unique_ptr<Stream>> connect_tcp(HostLoop& loop, const Address& address) {
   const auto connect = [&](const Descriptor& socket, const addrinfo& to) {
     set_option(socket, IPPROTO_TCP, TCP_SYNCNT, kConnectRetries);
     return -loop.connect(socket.get(), to.ai_addr, to.ai_addrlen);
@@ -122,7 +122,7 @@ Result<std::unique_ptr<Stream>> connect_tcp(UringLoop& loop, const Address& addr
   return std::make_unique<TcpStream>(loop, std::move(socket));
 }
 
-Result<std::unique_ptr<Listener>> listen_tcp(UringLoop& loop, Address& address) {
+Result<std::unique_ptr<Listener>> listen_tcp(HostLoop& loop, Address& address) {
   const auto listen = [](const Descriptor& socket, const addrinfo& on) {
     set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     const bool listening = ::bind(socket.get(), on.ai_addr, on.ai_addrlen) == 0 &&

@@ -3,6 +3,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <cstring>
+
+#include "common/base/hash.h"
 #include "common/io/sync.h"
 #include "common/net/tcp.h"
 
@@ -15,19 +18,54 @@ constexpr size_t kBufferBytes = 64 * kKiB;
 // OpenSSL copies each record to just past the start of a page, which takes AMD's Zen 3 four times
 // as long if it comes from the start of one. A short first record shifts the rest.
 constexpr size_t kSkewBytes = kKiB;
-constexpr std::string_view kIdentity = "sanfs";
 
 using Context = std::shared_ptr<SSL_CTX>;
 
-SSL_SESSION* session_for(SSL* ssl) {
+// What one side of a connection will take. The client names its secret by its fingerprint.
+struct Credentials {
+  std::vector<Secret> secrets;
+  std::vector<Secret> admin_secrets;
+  Big<uint64_t> identity;
+  bool is_admin = false;
+};
+
+Credentials& credentials_of(SSL* ssl) { return *static_cast<Credentials*>(SSL_get_app_data(ssl)); }
+
+SSL_SESSION* session_for(SSL* ssl, const Secret& secret) {
   constexpr std::array<unsigned char, 2> kAes128GcmSha256{0x13, 0x01};
-  const auto& secret = static_cast<const ClusterKey*>(SSL_get_app_data(ssl))->secret;
   SSL_SESSION* session = SSL_SESSION_new();
   SSL_SESSION_set1_master_key(session, reinterpret_cast<const unsigned char*>(secret.data()),
                               secret.size());
   SSL_SESSION_set_cipher(session, SSL_CIPHER_find(ssl, kAes128GcmSha256.data()));
   SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION);
   return session;
+}
+
+int offer_secret(SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** identity, size_t* length,
+                 SSL_SESSION** session) {
+  Credentials& own = credentials_of(ssl);
+  own.identity = fingerprint(own.secrets.front());
+  *identity = reinterpret_cast<const unsigned char*>(&own.identity);
+  *length = sizeof(own.identity);
+  *session = session_for(ssl, own.secrets.front());
+  return 1;
+}
+
+// OpenSSL takes the first that is found, and then checks that the peer has it.
+int find_secret(SSL* ssl, const unsigned char* identity, size_t length, SSL_SESSION** session) {
+  Credentials& own = credentials_of(ssl);
+  *session = nullptr;
+  if (length != sizeof(own.identity)) return 1;
+  std::memcpy(&own.identity, identity, length);
+  for (const std::vector<Secret>* secrets : {&own.secrets, &own.admin_secrets}) {
+    const auto found = std::ranges::find(*secrets, own.identity.get(),
+                                         [](const Secret& it) { return fingerprint(it); });
+    if (found == secrets->end()) continue;
+    own.is_admin = secrets == &own.admin_secrets;
+    *session = session_for(ssl, *found);
+    break;
+  }
+  return 1;
 }
 
 Context make_context(bool is_client) {
@@ -38,35 +76,26 @@ Context make_context(bool is_client) {
   SSL_CTX_set_num_tickets(context.get(), 0);
   // Nothing is trusted, so a server that offers a certificate in place of the key is refused.
   if (is_client) SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  SSL_CTX_set_psk_use_session_callback(
-      context.get(), [](SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** identity,
-                        size_t* length, SSL_SESSION** session) {
-        *identity = reinterpret_cast<const unsigned char*>(kIdentity.data());
-        *length = kIdentity.size();
-        *session = session_for(ssl);
-        return 1;
-      });
-  SSL_CTX_set_psk_find_session_callback(
-      context.get(),
-      [](SSL* ssl, const unsigned char* /*identity*/, size_t /*length*/, SSL_SESSION** session) {
-        *session = session_for(ssl);
-        return 1;
-      });
+  SSL_CTX_set_psk_use_session_callback(context.get(), offer_secret);
+  SSL_CTX_set_psk_find_session_callback(context.get(), find_secret);
   return context;
 }
 
 // OpenSSL works on memory, and this moves the bytes between that memory and the wire.
 class TlsStream final : public Stream {
  public:
-  TlsStream(Loop& loop, const Context& context, std::unique_ptr<Stream> wire, const ClusterKey& key,
-            void (*set_side)(SSL*))
-      : loop_(loop), wire_(std::move(wire)), key_(key), ssl_(SSL_new(context.get()), SSL_free) {
+  TlsStream(Loop& loop, const Context& context, std::unique_ptr<Stream> wire,
+            Credentials credentials, void (*set_side)(SSL*))
+      : loop_(loop),
+        wire_(std::move(wire)),
+        credentials_(std::move(credentials)),
+        ssl_(SSL_new(context.get()), SSL_free) {
     BIO* inner = nullptr;
     BIO* outer = nullptr;
     INVARIANT(BIO_new_bio_pair(&inner, kBufferBytes, &outer, kBufferBytes) == 1);
     buffers_.reset(outer);
     SSL_set_bio(ssl_.get(), inner, inner);
-    SSL_set_app_data(ssl_.get(), &key_);
+    SSL_set_app_data(ssl_.get(), &credentials_);
     set_side(ssl_.get());
   }
 
@@ -114,6 +143,7 @@ class TlsStream final : public Stream {
 
   void close() override { wire_->close(); }
   [[nodiscard]] std::string peer() const override { return wire_->peer(); }
+  [[nodiscard]] bool is_admin() const override { return trusted_ && credentials_.is_admin; }
 
  private:
   Status encrypt(Bytes bytes) {
@@ -163,7 +193,7 @@ class TlsStream final : public Stream {
 
   Loop& loop_;
   std::unique_ptr<Stream> wire_;
-  ClusterKey key_;
+  Credentials credentials_;
   std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
   bool trusted_ = false;
   std::unique_ptr<BIO, int (*)(BIO*)> buffers_{nullptr, BIO_free};
@@ -171,12 +201,14 @@ class TlsStream final : public Stream {
 
 class TlsListener final : public Listener {
  public:
-  TlsListener(Loop& loop, std::unique_ptr<Listener> wire, const ClusterKey& key)
-      : loop_(loop), wire_(std::move(wire)), key_(key) {}
+  TlsListener(Loop& loop, std::unique_ptr<Listener> wire, ClusterKey key)
+      : loop_(loop), wire_(std::move(wire)), key_(std::move(key)) {}
 
   Result<std::unique_ptr<Stream>> accept() override {
     auto wire = TRY(wire_->accept());
-    return std::make_unique<TlsStream>(loop_, context_, std::move(wire), key_,
+    key_ = key_.current();
+    return std::make_unique<TlsStream>(loop_, context_, std::move(wire),
+                                       Credentials{key_.secrets, key_.admin_secrets()},
                                        SSL_set_accept_state);
   }
 
@@ -189,27 +221,32 @@ class TlsListener final : public Listener {
   Context context_ = make_context(/*is_client=*/false);
 };
 
-Result<std::unique_ptr<Stream>> connect_with(UringLoop& loop, const Address& address,
-                                             const ClusterKey& key) {
+Result<std::unique_ptr<Stream>> connect_with(HostLoop& loop, const Address& address,
+                                             const Secret& secret) {
   auto wire = TRY(connect_tcp(loop, address));
   auto stream = std::make_unique<TlsStream>(loop, make_context(/*is_client=*/true), std::move(wire),
-                                            key, SSL_set_connect_state);
+                                            Credentials{{secret}}, SSL_set_connect_state);
   TRY(stream->handshake());
   return stream;
 }
 
 }  // namespace
 
-std::vector<Dialer> secure_dialers(UringLoop& loop, const std::vector<Address>& addresses,
-                                   const std::vector<ClusterKey>& keys) {
+std::vector<Dialer> secure_dialers(HostLoop& loop, const std::vector<Address>& addresses,
+                                   const std::vector<ClusterKey>& keys, Role role) {
   std::vector<Dialer> dialers;
   dialers.reserve(addresses.size());
   for (const Address& address : addresses) {
-    dialers.emplace_back([&loop, address, keys] {
-      Result<std::unique_ptr<Stream>> stream = fail(EKEYREJECTED);
+    dialers.emplace_back([&loop, address, keys, role] {
+      std::vector<Secret> secrets;
       for (const ClusterKey& key : keys) {
+        if (role == Role::kAdmin) secrets.append_range(key.admin_secrets());
+        secrets.append_range(key.current().secrets);
+      }
+      Result<std::unique_ptr<Stream>> stream = fail(EKEYREJECTED);
+      for (const Secret& secret : secrets) {
         if (!stream && stream.error().code == EKEYREJECTED)
-          stream = connect_with(loop, address, key);
+          stream = connect_with(loop, address, secret);
       }
       return stream;
     });

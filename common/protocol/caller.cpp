@@ -20,4 +20,11 @@ Result<std::unique_ptr<Caller>> find_server(Loop& loop, const std::vector<Dialer
   return fail(all);
 }
 
+Status require_known_features(uint64_t features, std::string_view speaker,
+                              std::string_view hearer) {
+  if ((features & ~kKnownFeatures) == 0) return {};
+  return fail(ENOTSUP, "{} uses features ({:#x}) that need a later release of sanfs; upgrade {}",
+              speaker, features & ~kKnownFeatures, hearer);
+}
+
 }  // namespace sanfs

@@ -25,6 +25,9 @@ class Caller {
   Channel channel_;
 };
 
+// Of the features that `speaker` has named in a Hello or its reply.
+Status require_known_features(uint64_t features, std::string_view speaker, std::string_view hearer);
+
 // Connects to the first of `servers` that serves. Fails with what is wrong with each.
 Result<std::unique_ptr<Caller>> find_server(Loop& loop, const std::vector<Dialer>& servers);
 

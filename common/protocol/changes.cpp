@@ -24,7 +24,8 @@ Attributes new_attributes(const wire::Create& request, const Attributes& directo
           .size = S_ISLNK(request.mode()) ? request.target().size() : 0,
           .accessed = now,
           .modified = now,
-          .changed = now};
+          .changed = now,
+          .quota_tree = directory.quota_tree};
 }
 
 void change_attributes(Attributes& attributes, const wire::SetAttributes& request, Timestamp now) {
@@ -36,6 +37,11 @@ void change_attributes(Attributes& attributes, const wire::SetAttributes& reques
   if (request.has_accessed()) attributes.accessed = from_wire(request.accessed());
   if (request.has_modified()) attributes.modified = from_wire(request.modified());
   attributes.changed = now;
+}
+
+Status require_same_tree(InodeNumber number, const Attributes& inode, const Attributes& directory) {
+  return inode.quota_tree == directory.quota_tree || inode.quota_tree == number ? Status()
+                                                                                : fail(EXDEV);
 }
 
 }  // namespace sanfs

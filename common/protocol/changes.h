@@ -13,4 +13,7 @@ Attributes new_attributes(const wire::Create& request, const Attributes& directo
 
 void change_attributes(Attributes& attributes, const wire::SetAttributes& request, Timestamp now);
 
+// For an inode that is to get a name in another directory. The top of a quota tree may go anywhere.
+Status require_same_tree(InodeNumber number, const Attributes& inode, const Attributes& directory);
+
 }  // namespace sanfs

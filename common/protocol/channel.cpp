@@ -34,6 +34,12 @@ wire::Failure failure_of(const Error& error) {
   return failure;
 }
 
+Failure lacks_admin_key() {
+  return fail(EPERM,
+              "this needs the admin key, which lies beside the cluster key with '.admin' after its "
+              "name, both here and on the server");
+}
+
 void encode_frame(ByteVector& out, MessageKind kind, uint64_t call,
                   const google::protobuf::MessageLite& message) {
   const auto size = static_cast<uint32_t>(message.ByteSizeLong());

@@ -26,6 +26,7 @@ struct Frame {
 };
 
 wire::Failure failure_of(const Error& error);
+Failure lacks_admin_key();
 // Appends a whole frame.
 void encode_frame(ByteVector& out, MessageKind kind, uint64_t call,
                   const google::protobuf::MessageLite& message);
@@ -54,6 +55,7 @@ class Channel {
 
   void close() { outgoing_.close(); }
   [[nodiscard]] std::string peer() const { return stream_->peer(); }
+  [[nodiscard]] bool is_admin() const { return stream_->is_admin(); }
 
  private:
   Status buffer_at_least(size_t bytes);

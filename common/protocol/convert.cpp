@@ -29,6 +29,7 @@ void to_wire(const Attributes& attributes, wire::Attributes* out) {
   out->set_extended_bytes(attributes.extended_bytes);
   out->set_size(attributes.size);
   out->set_blocks(attributes.blocks);
+  out->set_quota_tree(raw(attributes.quota_tree));
   to_wire(attributes.accessed, out->mutable_accessed());
   to_wire(attributes.modified, out->mutable_modified());
   to_wire(attributes.changed, out->mutable_changed());
@@ -45,8 +46,25 @@ Attributes from_wire(const wire::Attributes& attributes) {
           .blocks = attributes.blocks(),
           .accessed = from_wire(attributes.accessed()),
           .modified = from_wire(attributes.modified()),
-          .changed = from_wire(attributes.changed())};
+          .changed = from_wire(attributes.changed()),
+          .quota_tree = InodeNumber{attributes.quota_tree()}};
 }
+
+void to_wire(const Account& account, wire::Account* out) {
+  out->set_kind(raw(account.kind));
+  out->set_id(account.id);
+}
+
+Account from_wire(const wire::Account& account) {
+  return {static_cast<AccountKind>(account.kind()), account.id()};
+}
+
+void to_wire(Amount amount, wire::Amount* out) {
+  out->set_blocks(amount.blocks);
+  out->set_files(amount.files);
+}
+
+Amount from_wire(const wire::Amount& amount) { return {amount.blocks(), amount.files()}; }
 
 void to_wire(const Progress& progress, wire::Progress* out) {
   out->set_size(progress.size);

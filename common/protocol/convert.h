@@ -3,6 +3,7 @@
 
 #include "common/ag/description.h"
 #include "common/ag/presence.h"
+#include "common/format/accounts.h"
 #include "common/format/attributes.h"
 #include "common/format/striping.h"
 #include "common/protocol/lease.h"
@@ -22,6 +23,8 @@ uint32_t short_hash(std::string_view name);
 
 void to_wire(Timestamp time, wire::Time* out);
 void to_wire(const Attributes& attributes, wire::Attributes* out);
+void to_wire(const Account& account, wire::Account* out);
+void to_wire(Amount amount, wire::Amount* out);
 void to_wire(const Progress& progress, wire::Progress* out);
 void to_wire(ByteRange range, wire::Range* out);
 void to_wire(Portion portion, wire::Portion* out);
@@ -39,6 +42,8 @@ void to_wire(const UniqueId& id, std::string* out);
 
 Timestamp from_wire(const wire::Time& time);
 Attributes from_wire(const wire::Attributes& attributes);
+Account from_wire(const wire::Account& account);
+Amount from_wire(const wire::Amount& amount);
 Progress from_wire(const wire::Progress& progress);
 ByteRange from_wire(const wire::Range& range);
 Portion from_wire(const wire::Portion& portion);

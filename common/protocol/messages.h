@@ -35,7 +35,9 @@
   X(GetCredits, 25)              \
   X(ReadSuccessors, 26)          \
   X(MarkStale, 27)               \
-  X(Locate, 28)
+  X(Locate, 28)                  \
+  X(GetAllowance, 29)            \
+  X(ReturnAllowances, 30)
 
 // These need no Hello first.
 #define SANFS_OPEN_REQUESTS(X) \
@@ -59,7 +61,11 @@
   X(RemoveAg, 80)              \
   X(GrowMetadata, 81)          \
   X(GetPath, 82)               \
-  X(GetPool, 83)
+  X(GetPool, 83)               \
+  X(GetFreeSpace, 84)          \
+  X(SetQuota, 85)              \
+  X(ListQuotas, 86)            \
+  X(GetActivity, 87)
 
 #define SANFS_NOTICES(X) \
   X(Log, 128)            \
@@ -69,6 +75,7 @@
   X(Replayed, 132)       \
   X(NoteMasters, 133)    \
   X(PoolMember, 134)     \
+  X(Activity, 135)       \
   X(Renew, 160)          \
   X(Step, 161)           \
   X(Update, 192)         \
@@ -81,7 +88,9 @@
   X(Shed, 199)           \
   X(Settle, 200)         \
   X(PoolChanged, 201)    \
-  X(ReportPool, 202)
+  X(ReportPool, 202)     \
+  X(QuotasChanged, 203)  \
+  X(ReportActivity, 204)
 
 // The requests that must not be carried out twice, and that are answered before they are durable.
 // Each has a field in a Change, and rules of the same name at the server.
@@ -103,6 +112,8 @@
 namespace sanfs {
 
 inline constexpr uint32_t kProtocolVersion = 1;
+// Bits for what a later release may add, that a peer cannot do without knowing. There are none yet.
+inline constexpr uint64_t kKnownFeatures = 0;
 
 enum class MessageKind : uint32_t {  // NOLINT(performance-enum-size)
   kReply = 254,
@@ -122,6 +133,13 @@ constexpr bool has_receipt(MessageKind kind) {
 #define SANFS_IS(Name, field) kind == MessageKind::k##Name ||
   return SANFS_CHANGES(SANFS_IS) kind == MessageKind::kReserve;
 #undef SANFS_IS
+}
+
+// These destroy, evict or lift a limit.
+constexpr bool needs_admin(MessageKind kind) {
+  using enum MessageKind;
+  return kind == kEvict || kind == kBeginRebuild || kind == kNoteRebuilt || kind == kCopyMetadata ||
+         kind == kSetDraining || kind == kRemoveAg || kind == kSetQuota;
 }
 
 // The low bits of a call's number name the slot for its receipt, which the client uses again once

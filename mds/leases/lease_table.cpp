@@ -11,11 +11,14 @@ constexpr Duration kLongestTenure = 20ms;
 
 constexpr Duration kSheddingInterval = 100ms;
 constexpr size_t kFewestKept = 1024;
+constexpr Duration kWatchTime = 15s;
+constexpr size_t kMostCountedWaits = 65536;
 
 }  // namespace
 
 LeaseTable::LeaseTable(Loop& loop, uint64_t memory_bytes, Hooks hooks)
-    : most_holders_(memory_bytes / Holders::kBytesEach),
+    : loop_(loop),
+      most_holders_(memory_bytes / Holders::kBytesEach),
       hooks_(std::move(hooks)),
       shedder_(loop, [this] { shed(); }) {}
 
@@ -177,6 +180,16 @@ Status LeaseTable::wait_until_resumed(ClientId client) {
   return require_connected(client);
 }
 
+LeaseTable::Waits LeaseTable::take_waits() {
+  for (const auto& [inode, queue] : queues_) {
+    for (const Turn* turn : queue) {
+      if (turn->contested_ == inode) turn->note_wait();
+    }
+  }
+  waits_taken_at_ = loop_.now();
+  return std::exchange(waits_, {});
+}
+
 void LeaseTable::stop() {
   stopped_ = true;
   shedder_.stop();
@@ -202,8 +215,11 @@ LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const 
     : table_(table),
       client_(client),
       claims_(std::move(claims)),
-      since_ticket_(earlier != nullptr ? earlier->since_ticket_ : ++table.last_ticket_) {
+      since_ticket_(earlier != nullptr ? earlier->since_ticket_ : ++table.last_ticket_),
+      began_at_(table.loop_.now()) {
   for (const auto& [inode, limit] : claims_) {
+    if (contested_ == InodeNumber() && !table_.admits(client, inode, limit, earlier))
+      contested_ = inode;
     Queue& queue = table_.queues_[inode];
     auto place = queue.end();
     while (place != queue.begin() && (*std::prev(place))->since_ticket_ > since_ticket_) --place;
@@ -212,12 +228,20 @@ LeaseTable::Turn::Turn(LeaseTable& table, ClientId client, Claims claims, const 
 }
 
 LeaseTable::Turn::~Turn() {
+  table_.wait_times_.note(table_.loop_.now() - began_at_);
+  note_wait();
   for (const auto& [inode, limit] : claims_) {
     Queue& queue = table_.queues_.at(inode);
     queue.erase(std::ranges::find(queue, this));
     if (queue.empty()) table_.queues_.erase(inode);
     table_.stir_first(inode);
   }
+}
+
+void LeaseTable::Turn::note_wait() const {
+  const Instant now = table_.loop_.now();
+  if (now < table_.waits_taken_at_ + kWatchTime && table_.waits_.size() < kMostCountedWaits)
+    table_.waits_[{client_, contested_}] += now - std::max(began_at_, table_.waits_taken_at_);
 }
 
 void LeaseTable::Turn::stir() {
@@ -245,6 +269,7 @@ bool LeaseTable::Turn::recall_blockers() {
       recall.set_ticket(rivalry.asked);
       recall.set_tenure_us(kLongestTenure / 1us / table_.queues_.at(inode).size());
       to_wire(limit, recall.mutable_limit());
+      ++table_.recalls_;
       table_.hooks_.recall(holder, recall);
     }
   }

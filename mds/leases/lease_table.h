@@ -13,6 +13,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "common/base/latencies.h"
 #include "common/io/sync.h"
 #include "common/protocol/convert.h"
 #include "mds/leases/holders.h"
@@ -88,6 +89,13 @@ class LeaseTable {
   void resume();
   Status wait_until_resumed(ClientId client);
 
+  // For how long each client has waited for each inode since the last call, if that was lately.
+  using Waits = std::map<std::pair<ClientId, InodeNumber>, Duration>;
+  Waits take_waits();
+  [[nodiscard]] const Latencies& wait_times() const { return wait_times_; }
+  [[nodiscard]] uint64_t count_recalls() const { return recalls_; }
+  [[nodiscard]] size_t count_leases() const { return holders_.size(); }
+
   // Fails every turn, now and later.
   void stop();
 
@@ -102,6 +110,7 @@ class LeaseTable {
   void stir_all();
   void shed();
 
+  Loop& loop_;
   size_t most_holders_;
   Hooks hooks_;
   Holders holders_;
@@ -113,6 +122,10 @@ class LeaseTable {
   uint64_t last_serial_ = 0;
   uint64_t last_ticket_ = 0;
   bool stopped_ = false;
+  uint64_t recalls_ = 0;
+  Latencies wait_times_;
+  Waits waits_;
+  Instant waits_taken_at_ = Instant::min();
   Chore shedder_;
 };
 
@@ -134,11 +147,14 @@ class LeaseTable::Turn {
   // False if there are none.
   bool recall_blockers();
   void stir();
+  void note_wait() const;
 
   LeaseTable& table_;
   ClientId client_;
   Claims claims_;
   uint64_t since_ticket_;  // Its place in the order. The answer to any later recall is news.
+  Instant began_at_;
+  InodeNumber contested_{};
   bool stirred_ = false;
   Condition changed_;
 };

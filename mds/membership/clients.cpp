@@ -112,7 +112,8 @@ void Clients::end_grace(Client& client) {
 
 void Clients::await_answers(const std::set<ClientId>& ids, uint64_t ticket, Duration patience) {
   for (const ClientId id : ids) {
-    if (Client& client = clients_.at(id); client.is_connected) client.unanswered.insert(ticket);
+    if (Client* client = find(id); client != nullptr && client->is_connected)
+      client->unanswered.insert(ticket);
   }
   changed_.wait_for(loop_, patience, [&] {
     return std::ranges::all_of(ids, [&](ClientId id) {
@@ -134,8 +135,7 @@ Status Clients::settle_all() {
   constexpr Duration kPatience = 20s;
   const Instant deadline = loop_.now() + lease_ + kPatience;
   const uint64_t earlier = last_ticket_;
-  std::set<ClientId> ids;
-  for (const auto& [id, client] : clients_) ids.insert(id);
+  std::set<ClientId> ids = this->ids();
   while (true) {
     std::erase_if(ids, [&](ClientId id) {
       const Client* client = find(id);

@@ -7,6 +7,7 @@
 // each has come back and said what it holds, or has been evicted. That is the grace period.
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "mds/leases/lease_table.h"
@@ -42,6 +43,9 @@ class Clients {
   Status recover();
 
   [[nodiscard]] const std::map<ClientId, Client>& all() const { return clients_; }
+  [[nodiscard]] std::set<ClientId> ids() const {
+    return std::views::keys(clients_) | std::ranges::to<std::set>();
+  }
   // Null if there is none.
   Client* find(ClientId id);
   [[nodiscard]] std::set<AgNumber> reachable_by(ClientId id) const;
@@ -79,14 +83,14 @@ class Clients {
   void ask(const std::set<ClientId>& ids, Duration patience = 5s) {
     Notice notice;
     notice.set_ticket(++last_ticket_);
-    for (const ClientId id : ids) notify(id, notice);
+    for (const ClientId id : ids) {
+      if (clients_.contains(id)) notify(id, notice);
+    }
     await_answers(ids, last_ticket_, patience);
   }
   template <class Notice>
   void ask_all(Duration patience = 5s) {
-    std::set<ClientId> ids;
-    for (const auto& [id, client] : clients_) ids.insert(id);
-    ask<Notice>(ids, patience);
+    ask<Notice>(ids(), patience);
   }
   void on_done(ClientId id, const wire::Done& done);
   // Returns when each has obeyed a Settle.

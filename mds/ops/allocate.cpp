@@ -25,15 +25,9 @@ class Allocation {
             [&](Operation& operation, Inode& file) { return skip_mapped(operation, file, rest); }));
       }
     }
-    TRY(with_all_free_space(call_, [&] {
-      return transact(call_.store(), [&](auto& transaction) { return require_space(transaction); });
-    }));
-    while (!holes_.empty()) {
-      TRY(with_all_free_space(call_, [&] {
-        return step(
-            [&](Operation& operation, Inode& file) { return fill_first_hole(operation, file); });
-      }));
-    }
+    TRY(step_with_all_room(std::bind_front(&Allocation::require_room_for_all, this)));
+    while (!holes_.empty())
+      TRY(step_with_all_room(std::bind_front(&Allocation::fill_first_hole, this)));
     return {};
   }
 
@@ -46,6 +40,16 @@ class Allocation {
     };
     TRY(Operation::run(call_, request_, on_file));
     return {};
+  }
+
+  Status step_with_all_room(absl::FunctionRef<Status(Operation&, Inode&)> rules) {
+    return within_quotas(call_,
+                         [&] { return with_all_free_space(call_, [&] { return step(rules); }); });
+  }
+
+  Status require_quotas(Operation& operation, const Inode& file, uint64_t blocks) const {
+    return operation.require_quotas(Owners::of(file.attributes).accounts(),
+                                    {request_.only_moves() ? 0 : blocks});
   }
 
   Status skip_mapped(Operation& operation, Inode& file, LayoutRange& rest) {
@@ -65,14 +69,16 @@ class Allocation {
   }
 
   // A request that cannot be met takes nothing, rather than all that there is.
-  Status require_space(Transaction& transaction) const {
-    if (holes_.total_length() <= TRY(AgList(transaction).header()).free_blocks) return {};
+  Status require_room_for_all(Operation& operation, const Inode& file) const {
+    TRY(require_quotas(operation, file, holes_.total_length()));
+    if (holes_.total_length() <= TRY(AgList(operation.transaction).header()).free_blocks) return {};
     return fail(ENOSPC);
   }
 
   Status fill_first_hole(Operation& operation, Inode& file) {
     TRY(require_metadata_room(operation.transaction));
     const LayoutRange hole = holes_.piece_around(holes_.gap_around({}).end);
+    TRY(require_quotas(operation, file, hole.length()));
     const std::set<AgNumber> reachable = call_.services.clients.reachable_by(call_.client);
     std::set<AgNumber> allowed;
     for (const AgNumber ag : file.striping.allowed(call_.ags().kept())) {
@@ -103,6 +109,7 @@ class Allocation {
 
 Result<wire::Allocate::Reply> serve(Call& call, const wire::Allocate& request) {
   if (request.range().end() > kLargestFileBytes) return fail(EFBIG);
+  TRY(call.services.leases.wait_until_resumed(call.client));  // Then all allowances are known.
   const Status allocated = Allocation(call, request).run();
   // Whatever freed these blocks must be durable before the client writes them.
   TRY(call.sync());

@@ -4,6 +4,8 @@
 #include "mds/leases/reaper.h"
 #include "mds/leases/recent_changes.h"
 #include "mds/membership/evictor.h"
+#include "mds/ops/figures.h"
+#include "mds/space/allowances.h"
 
 namespace sanfs::mds {
 
@@ -19,7 +21,8 @@ struct Services {
   Fencer& fencer;
   Evictor& evictor;
   RecentChanges recent_changes{filesystem.store().journal()};
-  uint64_t requests = 0;
+  Allowances allowances;
+  Figures figures;
 };
 
 // What the requests of one connection share.
@@ -60,6 +63,9 @@ struct Call {
   Peer& peer;
   uint64_t id = 0;
   ClientId client = peer.client;
+  // After EDQUOT: which quota was short, and whether it would be with no allowance out.
+  Account exceeded;
+  bool is_used_up = false;
 };
 
 // Each is in the file named after its request, or after its few close kin.
@@ -71,6 +77,9 @@ SANFS_REQUESTS(SANFS_DECLARE)
 Status apply_log(Call& call, const wire::Log& log);
 
 wire::AgsChanged describe_ags(const AgTable& ags);
+Result<wire::QuotasChanged> describe_quotas(Store& store);
+Result<wire::GetUsage::Reply> describe_usage(Services& services, const wire::GetUsage& request);
+Result<wire::GetStatus::Reply> describe_status(Services& services);
 void join_pool(const Call& call, const wire::PoolMember& member);
 void leave_pool(Services& services, ClientId client);
 

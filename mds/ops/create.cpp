@@ -54,6 +54,7 @@ Status create(Operation& operation, const wire::Create& request, wire::Create::R
   TRY(operation.require_room());
 
   Inode inode = new_inode(operation, request, directory);
+  TRY(operation.require_quotas(Owners::of(inode.attributes).accounts(), {.files = 1}));
   const auto extended =
       TRY(inherit_permissions(operation, directory, request.umask(), inode.attributes));
   if (named) {
@@ -78,7 +79,7 @@ Result<wire::Create::Reply> serve(Call& call, const wire::Create& request) {
   wire::Create numbered = request;
   numbered.set_number(raw(TRY(call.services.filesystem.take_numbers(1))));
   numbered.set_ag_count(call.ags().online().size());
-  return Operation::run(call, numbered, create);
+  return within_quotas(call, [&] { return Operation::run(call, numbered, create); });
 }
 
 }  // namespace sanfs::mds

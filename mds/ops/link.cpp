@@ -13,6 +13,7 @@ Status link(Operation& operation, const wire::Link& request, wire::Link::Reply& 
   Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
   TRY(operation.require_absent(name));
   if (inode.attributes.is_directory()) return fail(EPERM);
+  TRY(operation.require_same_tree(inode, directory));
   if (inode.attributes.link_count >= kMostLinks) return fail(EMLINK);
   TRY(operation.require_room());
 

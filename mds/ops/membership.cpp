@@ -1,4 +1,5 @@
 #include "common/base/log.h"
+#include "common/protocol/caller.h"
 #include "common/protocol/convert.h"
 #include "mds/ops/call.h"
 
@@ -42,6 +43,7 @@ Result<wire::Hello::Reply> serve(Call& call, const wire::Hello& request) {
     return fail(EPROTONOSUPPORT, "the server speaks protocol {} and this client speaks {}",
                 kProtocolVersion, request.protocol_version());
   }
+  TRY(require_known_features(request.features(), "the client", "the server"));
   if (!request.filesystem().empty() &&
       id_from_wire(request.filesystem()) != call.store().filesystem()) {
     return fail(ENXIO, "the server has another filesystem now");
@@ -71,6 +73,12 @@ void reclaim(Call& call, const wire::Reclaim& notice) {
   call.peer.outbox.notify(describe_ags(call.ags()));
   call.peer.credits = std::min(notice.credits(), 2 * kMostCreditsPerRequest);
   call.store().credits += call.peer.credits;
+  call.services.allowances.forget(call.client);
+  for (const wire::Allowance& allowance : notice.allowances())
+    call.services.allowances.give(call.client, from_wire(allowance.account()),
+                                  from_wire(allowance.amount()));
+  // A limit may have been lowered meanwhile.
+  if (!notice.allowances().empty()) call.peer.outbox.notify(wire::RecallSpace());
   // A server that has been running knows the locks better than the client does.
   if (!client.holds_up_grace) return;
   call.services.locks.drop_all_of(call.client);
@@ -81,6 +89,7 @@ void reclaim(Call& call, const wire::Reclaim& notice) {
 Status end_replay(Call& call) {
   call.peer.is_replaying = false;
   TRY(call.peer.log_health);
+  call.peer.outbox.notify(TRY(describe_quotas(call.store())));
   auto files = TRY(transact(call.store(), [&](Transaction& transaction) {
     return Roster(transaction).writable_by(call.client);
   }));
@@ -125,10 +134,15 @@ Result<wire::Attach::Reply> serve(Call& call, const wire::Attach& request) {
       return fail(EINVAL, "there is no such AG as {}", reach.ag());
     reaches[AgNumber{reach.ag()}].assign(reach.keys().begin(), reach.keys().end());
   }
-  for (const uint64_t id : request.gone()) call.services.evictor.mark_gone(ClientId{id});
+  for (const uint64_t id : request.gone()) {
+    const Clients::Client* lost = call.services.clients.find(ClientId{id});
+    if (lost != nullptr && (!lost->is_connected || lost->is_banned))
+      call.services.evictor.mark_gone(ClientId{id});
+  }
   if (!request.gone().empty()) call.services.evictor.sweep();
   TRY(call.services.clients.attach(call.client, reaches,
                                    {request.claim_scopes().begin(), request.claim_scopes().end()}));
+  call.peer.outbox.notify(TRY(describe_quotas(call.store())));
   return wire::Attach::Reply();
 }
 
@@ -136,6 +150,7 @@ Result<wire::Attach::Reply> serve(Call& call, const wire::Attach& request) {
 Result<wire::Goodbye::Reply> serve(Call& call, const wire::Goodbye& /*request*/) {
   TRY(call.sync());
   call.services.clients.find(call.client)->has_said_goodbye = true;
+  call.services.allowances.forget(call.client);
   return wire::Goodbye::Reply();
 }
 

@@ -200,6 +200,18 @@ Status Operation::require_room_to_commit() {
   return replaying_ ? Status() : mds::require_room_to_commit(transaction);
 }
 
+Status Operation::require_quotas(const Accounts& accounts, Amount needed) {
+  for (const Account& account : replaying_ ? Accounts() : accounts)
+    TRY(require_quota(call, transaction, account, needed));
+  return {};
+}
+
+Status Operation::require_same_tree(const Inode& inode, const Inode& directory) const {
+  return replaying_
+             ? Status()
+             : sanfs::require_same_tree(inode.number(), inode.attributes, directory.attributes);
+}
+
 Status Operation::save_directory(Inode& directory) {
   directory.attributes.modified = directory.attributes.changed = now;
   grant(directory);

@@ -24,6 +24,7 @@ Status exchange(Operation& operation, const DirectoryTree::Named& moved, Inode& 
                 const Entry& entry, const Name& new_name) {
   if (S_ISDIR(entry.kind)) TRY(require_outside(operation, moved.directory, entry.number));
   Inode inode = TRY(operation.inode(entry, kUnnaming));
+  if (&directory != &moved.directory) TRY(operation.require_same_tree(inode, moved.directory));
   inode.attributes.changed = operation.now;
   TRY(operation.tree.exchange(moved, {inode, directory, entry}));
   operation.grant(inode, &new_name);
@@ -50,6 +51,7 @@ Status rename(Operation& operation, const wire::Rename& request, wire::Rename::R
   if (!victim || exchanges) TRY(operation.require_room());
 
   Inode inode = TRY(operation.inode(*entry, kUnnaming));
+  if (crosses) TRY(operation.require_same_tree(inode, target));
   inode.attributes.changed = operation.now;
   if (victim && exchanges) {
     TRY(exchange(operation, {inode, source, *entry}, target, *victim, from));

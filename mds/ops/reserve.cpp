@@ -33,9 +33,9 @@ Status give_back(Operation& operation, const wire::GiveBack& request,
   return {};
 }
 
-void recall_space(Call& call) {
+void recall_space(Call& call, const std::optional<std::set<ClientId>>& clients) {
   if (!call.services.leases.wait_until_resumed(call.client)) return;
-  call.services.clients.ask_all<wire::RecallSpace>();
+  call.services.clients.ask<wire::RecallSpace>(clients.value_or(call.services.clients.ids()));
   std::ignore = call.store().begin();  // Waits for the logs that came before the answers.
   call.services.evictor.sweep();
   call.services.reaper.drain();

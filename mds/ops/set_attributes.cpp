@@ -33,14 +33,20 @@ Status note_reads(Operation& operation, const wire::NoteReads& request,
 Status set_attributes(Operation& operation, const wire::SetAttributes& request,
                       wire::SetAttributes::Reply& /*reply*/) {
   Inode inode = TRY(operation.inode(InodeNumber{request.inode()}, kChanging));
+  const Accounts before = Owners::of(inode.attributes).accounts();
   change_attributes(inode.attributes, request, operation.now);
+  const Charge charge = Charge::of(inode.attributes);
+  for (const Account& account : charge.owners.accounts()) {
+    if (!std::ranges::contains(before, account))
+      TRY(operation.require_quotas({account}, charge.amount()));
+  }
   if (request.has_mode()) TRY(update_acl(operation, inode));
   operation.grant(inode);
   return operation.tree.save(inode);
 }
 
 Result<wire::SetAttributes::Reply> serve(Call& call, const wire::SetAttributes& request) {
-  return Operation::run(call, request, set_attributes);
+  return within_quotas(call, [&] { return Operation::run(call, request, set_attributes); });
 }
 
 Result<wire::NoteReads::Reply> serve(Call& call, const wire::NoteReads& request) {

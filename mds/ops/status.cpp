@@ -1,8 +1,10 @@
 #include "common/protocol/convert.h"
 #include "mds/ops/call.h"
+#include "mds/space/free_space.h"
 #include "mds/space/grants.h"
 #include "mds/store/bitmap.h"
 #include "mds/tree/directory_tree.h"
+#include "mds/tree/unfinished.h"
 
 namespace sanfs::mds {
 namespace {
@@ -11,6 +13,18 @@ namespace {
 constexpr uint64_t kInodesPerBlock = 12;
 
 constexpr size_t kMostBlockedPaths = 10;
+
+// A tiny file has no block on any AG, though it counts one.
+Status count_deleted(Transaction& transaction, wire::GetUsage::Reply& reply) {
+  for (const InodeNumber number : TRY(Unfinished(transaction).all())) {
+    const Inode inode = TRY(DirectoryTree(transaction).load(number));
+    if (inode.attributes.link_count > 0 || !inode.attributes.is_file()) continue;
+    reply.set_deleted_files(reply.deleted_files() + 1);
+    reply.set_deleted_blocks(reply.deleted_blocks() + inode.attributes.blocks -
+                             (inode.head.empty() ? 0 : 1));
+  }
+  return {};
+}
 
 void describe_client(const Services& services, Transaction& transaction,
                      const Clients::Client& client, wire::GetStatus::ClientStatus& out) {
@@ -47,12 +61,12 @@ void describe_metadata(const MetadataDevice& device, const MasterSuperblock& mas
 
 }  // namespace
 
-Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*/) {
-  Transaction transaction = TRY(call.store().begin());
+Result<wire::GetUsage::Reply> describe_usage(Services& services, const wire::GetUsage& request) {
+  Transaction transaction = TRY(services.filesystem.store().begin());
   const MasterSuperblock master = TRY(transaction.master());
   const AgListHeader list = TRY(AgList(transaction).header());
   uint64_t free_blocks = list.free_blocks;
-  for (const auto& [number, ag] : call.ags().all()) {
+  for (const auto& [number, ag] : services.filesystem.ags().all()) {
     if (!ag->is_online()) free_blocks -= TRY(AgList(transaction).entry(number)).free_blocks;
   }
   const uint64_t spare_nodes = TRY(spare_metadata_blocks(transaction));
@@ -64,17 +78,24 @@ Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& /*request*
   reply.set_metadata_free_blocks(master.free_blocks);
   reply.set_inodes(master.inode_count);
   reply.set_free_inodes(spare_nodes * kInodesPerBlock);
+  if (request.quota_tree() != 0) {
+    const AccountRecord tree =
+        TRY(Ledger(transaction).find({AccountKind::kTree, request.quota_tree()}));
+    to_wire(tree.used(), reply.mutable_quota()->mutable_used());
+    to_wire(tree.limit(), reply.mutable_quota()->mutable_limit());
+  }
+  if (request.counts_deleted()) TRY(count_deleted(transaction, reply));
   return reply;
 }
 
-Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*request*/) {
-  Transaction transaction = TRY(call.store().begin());
+Result<wire::GetStatus::Reply> describe_status(Services& services) {
+  Transaction transaction = TRY(services.filesystem.store().begin());
   const MasterSuperblock master = TRY(transaction.master());
   wire::GetStatus::Reply reply;
   reply.set_name(std::string(transaction.geometry().name.get()));
-  to_wire(call.store().filesystem(), reply.mutable_filesystem());
-  reply.set_requests(call.services.requests);
-  for (const auto& [number, ag] : call.ags().all()) {
+  to_wire(services.filesystem.store().filesystem(), reply.mutable_filesystem());
+  reply.set_requests(services.figures.requests);
+  for (const auto& [number, ag] : services.filesystem.ags().all()) {
     const AgEntry entry = TRY(AgList(transaction).entry(number));
     wire::GetStatus::AgStatus& status = *reply.add_ags();
     to_wire(ag->description(), status.mutable_ag());
@@ -84,8 +105,8 @@ Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*reques
     for (const auto& [member, problem] : ag->member_problems())
       (*status.mutable_member_problems())[member] = problem;
   }
-  describe_metadata(call.services.filesystem.device(), master,
-                    TRY(spare_metadata_blocks(transaction)), *reply.mutable_metadata());
+  describe_metadata(services.filesystem.device(), master, TRY(spare_metadata_blocks(transaction)),
+                    *reply.mutable_metadata());
   reply.set_metadata_growth_blocks(master.most_blocks());
   reply.set_lacks_copies(master.copies == Copies::kLacking || master.copies == Copies::kScrubbing);
   std::map<ClientId, uint64_t> granted;
@@ -93,12 +114,44 @@ Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*reques
     granted[id] += extent.length;
   }));
   // A copy, since finding a path may wait.
-  for (const auto& [id, client] : std::map(call.services.clients.all())) {
+  for (const auto& [id, client] : std::map(services.clients.all())) {
     wire::GetStatus::ClientStatus& status = *reply.add_clients();
-    describe_client(call.services, transaction, client, status);
+    describe_client(services, transaction, client, status);
     status.set_reserved_blocks(granted[id]);
   }
   return reply;
+}
+
+Result<wire::GetUsage::Reply> serve(Call& call, const wire::GetUsage& request) {
+  return describe_usage(call.services, request);
+}
+
+Result<wire::GetStatus::Reply> serve(Call& call, const wire::GetStatus& /*request*/) {
+  return describe_status(call.services);
+}
+
+// In steps, since a tree may be long and other transactions wait meanwhile.
+Result<wire::GetFreeSpace::Reply> serve(Call& call, const wire::GetFreeSpace& request) {
+  constexpr size_t kExtentsPerStep = 16384;
+  const AgNumber ag{request.ag()};
+  const uint64_t row_blocks = TRY(call.ags().find(ag))->geometry().row_blocks();
+  wire::GetFreeSpace::Reply reply;
+  for (ByStartKey next;; call.services.world.loop.yield()) {
+    Transaction transaction = TRY(call.store().begin());
+    if (!call.ags().is_online(ag)) return fail(ENODEV, "AG {} is offline", request.ag());
+    Cursor cursor = TRY(FreeSpace(transaction, ag).by_start().at_least(next));
+    for (size_t count = 0; cursor.valid() && count < kExtentsPerStep; ++count) {
+      const uint64_t blocks = cursor.key<ByStartKey>().length * row_blocks;
+      const int index = std::bit_width(blocks | 1) - 1;
+      while (reply.classes_size() <= index) reply.add_classes();
+      wire::GetFreeSpace::Class& sizes = *reply.mutable_classes(index);
+      sizes.set_extents(sizes.extents() + 1);
+      sizes.set_blocks(sizes.blocks() + blocks);
+      TRY(cursor.next());
+    }
+    if (!cursor.valid()) return reply;
+    next = cursor.key<ByStartKey>();
+  }
 }
 
 }  // namespace sanfs::mds

@@ -192,13 +192,7 @@ Result<uint32_t> ServedAg::begin_rebuild(size_t member,
   DeviceFinder finder(context_.world, context_.store.filesystem(), DeviceFinder::Role::kServer);
   const std::shared_ptr<BlockDevice> device = TRY(finder.open_member(number(), next));
   TRY(mark_stale(member, last.epoch, {EIO, "it is being replaced"}));
-  TRY(pulses_.start(member, device, context_.owner));
-  // Clients that were fenced while it was away may still be registered.
-  if (const auto reserved = reservations(member)) {
-    const Status cleared = reserved->preempt(Reservations::kAllOthers);
-    if (!cleared) pulses_.stop(member);
-    TRY(cleared);
-  }
+  TRY(pulses_.start_alone(member, device, context_.owner));
 
   const std::scoped_lock lock(changing_);
   AgDescription changed = description_;

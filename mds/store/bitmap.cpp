@@ -1,5 +1,7 @@
 #include "mds/store/bitmap.h"
 
+#include "common/format/accounts.h"
+
 namespace sanfs::mds {
 namespace {
 
@@ -80,7 +82,8 @@ std::array<BTree, kMetadataTreeCount> all_metadata_trees(Transaction& transactio
           metadata_tree<GrantKey>(transaction, MetadataTree::kGrants),
           metadata_tree<ClientItemKey>(transaction, MetadataTree::kReaches),
           metadata_tree<ClientItemKey>(transaction, MetadataTree::kWriters),
-          metadata_tree<ClientItemKey>(transaction, MetadataTree::kReceipts)};
+          metadata_tree<ClientItemKey>(transaction, MetadataTree::kReceipts),
+          metadata_tree<AccountKey>(transaction, MetadataTree::kAccounts)};
 }
 
 }  // namespace sanfs::mds

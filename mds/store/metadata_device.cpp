@@ -273,7 +273,7 @@ Status MetadataDevice::begin_rebuild(size_t half,
       TRY(DeviceFinder(world_, label_.filesystem, DeviceFinder::Role::kServer)
               .open_member(kMetadataDevice, next));
   TRY(mark_stale(half, {EIO, "it is being replaced"}));
-  TRY(pulses_.start(half, device, owner_));
+  TRY(pulses_.start_alone(half, device, owner_));
 
   const std::scoped_lock lock(changing_);
   halves_[half] = {

@@ -95,7 +95,11 @@ bool Store::drop_unsound_pages() {
 }
 
 Result<PagePointer> Store::load(Location location) {
-  if (PagePointer page = cache_.find(location)) return page;
+  if (PagePointer page = cache_.find(location)) {
+    ++cache_hits;
+    return page;
+  }
+  ++cache_misses;
   const auto device = devices_.find(location.ag);
   if (device == devices_.end()) return fail(EIO, "AG {} is offline", raw(location.ag));
   Block block;

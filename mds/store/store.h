@@ -72,6 +72,8 @@ class Store {
 
   // Changes that clients may log without asking, for which there must be room.
   uint64_t credits = 0;
+  uint64_t cache_hits = 0;
+  uint64_t cache_misses = 0;
 
  private:
   friend class Transaction;

@@ -1,3 +1,3 @@
 sanfs_library(sanfs_tree acl.cpp blobs.cpp directory_tree.cpp filesystem.cpp format.cpp inode.cpp
-  layout.cpp roster.cpp unfinished.cpp
+  layout.cpp ledger.cpp roster.cpp unfinished.cpp
   USES sanfs_space)

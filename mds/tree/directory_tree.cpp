@@ -129,8 +129,10 @@ Result<Inode> DirectoryTree::load(const Entry& entry) {
               raw(entry.number));
 }
 
-Status DirectoryTree::save(const Inode& inode) {
+Status DirectoryTree::save(Inode& inode) {
   changed.push_back(inode.number());
+  const Charge charge = Charge::of(inode.attributes);
+  TRY(Ledger(transaction_).change(std::exchange(inode.charged, charge), charge));
   TRY(entries_.put({inode.home.place, RecordType::kMetadata},
                    encode_metadata(inode.home, &inode.attributes)));
   return entries_.put({inode.home.place, inode.body_type()}, encode_body(inode));
@@ -244,6 +246,7 @@ Status DirectoryTree::destroy(const Inode& inode) {
   TRY(blobs_.replace(inode.number(), BlobKind::kTarget, inode.target_blob_bytes(), {}));
   TRY(blobs_.replace(inode.number(), BlobKind::kExtended, inode.attributes.extended_bytes, {}));
   TRY(transaction_.edit_master())->inode_count -= 1;
+  TRY(Ledger(transaction_).change(inode.charged, {}));
   TRY(index_.erase({inode.number()}));
   return erase_records(inode);
 }

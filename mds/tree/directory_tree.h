@@ -1,9 +1,9 @@
 // The namespace. An inode with one name keeps its records under that name, so one leaf answers a
 // lookup with attributes and layout. Any other inode keeps them under the hidden parent.
 //
-// These methods keep the tree, its index, and the counts of entries and links consistent. The rules
-// of POSIX are the operations' business. Each changes the inodes passed to it, and `save` stores
-// them.
+// These methods keep the tree, its index, the ledger, and the counts of entries and links
+// consistent. The rules of POSIX are the operations' business. Each changes the inodes passed to
+// it, and `save` stores them.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -26,7 +26,7 @@ class DirectoryTree {
   // ESTALE if there is no such inode.
   Result<Inode> load(InodeNumber number);
   Result<Inode> load(const Entry& entry);
-  Status save(const Inode& inode);
+  Status save(Inode& inode);
 
   // Stores a new inode, which has its number, under a name that is free.
   Status create(Inode& inode, Inode& directory, std::string_view name);

@@ -38,7 +38,8 @@ AttributesRecord to_record(const Attributes& attributes) {
           .blocks = attributes.blocks,
           .accessed = PackedTime::of(attributes.accessed),
           .modified = PackedTime::of(attributes.modified),
-          .changed = PackedTime::of(attributes.changed)};
+          .changed = PackedTime::of(attributes.changed),
+          .quota_tree = attributes.quota_tree};
 }
 
 Attributes from_record(uint32_t mode, const AttributesRecord& record) {
@@ -52,7 +53,8 @@ Attributes from_record(uint32_t mode, const AttributesRecord& record) {
           .blocks = record.blocks,
           .accessed = record.accessed.get(),
           .modified = record.modified.get(),
-          .changed = record.changed.get()};
+          .changed = record.changed.get(),
+          .quota_tree = record.quota_tree};
 }
 
 Status decode_directory(const Cursor& cursor, Inode& inode) {
@@ -143,6 +145,7 @@ Result<Inode> decode_inode(Cursor& cursor) {
   inode.attributes =
       from_record(view_as<MetadataRecord>(cursor.value()).mode,
                   view_as<AttributesRecord>(cursor.value().subspan(sizeof(MetadataRecord))));
+  inode.charged = Charge::of(inode.attributes);
   TRY(cursor.next());
   const DirectoryKey body{inode.home.place, inode.body_type()};
   if (!cursor.valid() ||

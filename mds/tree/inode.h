@@ -5,6 +5,7 @@
 #include "common/format/records.h"
 #include "common/format/striping.h"
 #include "mds/store/btree.h"
+#include "mds/tree/ledger.h"
 
 namespace sanfs::mds {
 
@@ -27,8 +28,9 @@ struct Inode {
   Striping striping;
   uint64_t entry_count = 0;  // Of a directory.
   FileForm form = FileForm::kExtents;
-  std::vector<Extent> extents;  // In order, unless they have spilled.
-  std::string head;             // A tiny file's contents, or the start of a link's target.
+  std::vector<Extent> extents;    // In order, unless they have spilled.
+  std::string head;               // A tiny file's contents, or the start of a link's target.
+  std::optional<Charge> charged;  // As the ledger has it.
 
   [[nodiscard]] InodeNumber number() const { return home.number; }
   [[nodiscard]] InodeNumber parent() const { return parent_of(home.place); }

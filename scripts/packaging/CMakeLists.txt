@@ -4,6 +4,7 @@ install(PROGRAMS ../sanfs-local TYPE BIN)
 install(DIRECTORY systemd/ DESTINATION lib/systemd/system)
 install(FILES ../../README.md ../../CHANGELOG.md TYPE DOC)
 install(DIRECTORY ../../docs TYPE DOC)
+install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/sanfs)
 
 # install_link(TARGET FOLDER NAME)
 function(install_link target folder name)

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "common/base/latencies.h"
 #include "srp-target/groups/share.h"
 #include "srp-target/scsi/reservations.h"
 #include "srp-target/scsi/task.h"
@@ -47,6 +48,9 @@ class Unit {
 
   std::list<Task*> tasks;
   std::array<uint64_t, 2> bytes_moved{};  // Over TCP, and by RDMA.
+  Latencies reads;
+  Latencies writes;
+  Latencies other_commands;
 
  private:
   std::shared_ptr<Volume> volume_;

@@ -89,7 +89,7 @@ Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::En
   return records;
 }
 
-Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder) {
+Result<std::unique_ptr<Records>> open_rocks_records(HostLoop& loop, const std::string& folder) {
   auto blocker = [thread = std::make_unique<SideThread>(loop)](absl::FunctionRef<void()> call) {
     thread->run([&] {
       call();

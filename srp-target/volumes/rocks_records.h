@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 #include "srp-target/volumes/records.h"
 
 namespace rocksdb {
@@ -13,7 +13,7 @@ namespace sanfs::target {
 using Blocker = std::move_only_function<void(absl::FunctionRef<void()>)>;
 
 // Records in a RocksDB database, which is made if `folder` has none.
-Result<std::unique_ptr<Records>> open_rocks_records(UringLoop& loop, const std::string& folder);
+Result<std::unique_ptr<Records>> open_rocks_records(HostLoop& loop, const std::string& folder);
 Result<std::unique_ptr<Records>> open_rocks_records(Blocker blocker, rocksdb::Env& files,
                                                     const std::string& folder);
 

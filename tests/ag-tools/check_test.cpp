@@ -107,6 +107,12 @@ TEST(Check, FindsAWrongLinkCount) {
   });
 }
 
+TEST(Check, FindsALedgerThatIsWrong) {
+  expect_problem("the ledger is wrong about group 0", [](Transaction& transaction) {
+    must(mds::Ledger(transaction).put({AccountKind::kGroup, 0}, {1, 1}));
+  });
+}
+
 TEST(Check, FindsDirectoriesInALoop) {
   expect_problem("cannot be reached", [](Transaction& transaction) {
     DirectoryTree tree(transaction);
@@ -114,7 +120,7 @@ TEST(Check, FindsDirectoriesInALoop) {
     Inode outer = load(transaction, "outer");
     Inode inner = load(transaction, "inner", outer.number());
     must(tree.move(outer, root, mds::Entry(outer.home), inner, "outer"));
-    for (const Inode& changed : {root, inner}) must(tree.save(changed));
+    for (Inode* changed : {&root, &inner}) must(tree.save(*changed));
   });
 }
 

@@ -32,7 +32,7 @@ struct Worker {
 
 class Load {
  public:
-  Load(UringLoop& loop, World& world, std::vector<Address> server, std::vector<ClusterKey> keys)
+  Load(HostLoop& loop, World& world, std::vector<Address> server, std::vector<ClusterKey> keys)
       : loop_(loop), world_(world), server_(std::move(server)), keys_(std::move(keys)) {}
 
   Status run() {
@@ -84,7 +84,7 @@ class Load {
     return {};
   }
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   World& world_;
   std::vector<Address> server_;
   std::vector<ClusterKey> keys_;
@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
       .description = "Creates files and looks them up, from many clients at once.",
       .flags_file = __FILE__};
   return run_command(command, argc, argv, [](const Arguments& arguments) {
-    return run_in_real_world({}, [&](UringLoop& loop, World& world) -> Result<int> {
+    return run_in_real_world({}, [&](HostLoop& loop, World& world) -> Result<int> {
       auto server = TRY(Address::parse_list(arguments[0]));
       TRY(bench::Load(loop, world, std::move(server), TRY(ClusterKey::load_any(FLAGS_key))).run());
       return 0;

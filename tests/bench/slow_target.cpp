@@ -91,7 +91,7 @@ class ModelDevices final : public DeviceSource {
   World& real_;
 };
 
-Result<int> serve(const std::string& folder, UringLoop& loop, World& real) {
+Result<int> serve(const std::string& folder, HostLoop& loop, World& real) {
   ModelDevices devices(real);
   World world{loop, devices, real.random, real.host};
   Address address{"127.0.0.1", 0};

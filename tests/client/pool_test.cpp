@@ -112,7 +112,8 @@ TEST(Pool, MastersThatOutgrowOneClientMoveToTheOthers) {
     const std::string data = store_random(cluster, "file", 24 * kMiB);
     const auto members = add_members(cluster, 4, 8 * kMiB);
     expect_all_read(cluster, {members[0]}, data);
-    EXPECT_GT(total(cluster, &Figures::moved_bytes), 16 * kMiB);
+    EXPECT_TRUE(
+        cluster.eventually([&] { return total(cluster, &Figures::moved_bytes) == 17 * kMiB; }));
     expect_all_read(cluster, {members[0]}, data);  // It follows its own forwarding addresses.
     expect_all_read(cluster, members, data);
     EXPECT_EQ(device_bytes(cluster), data.size());
@@ -131,6 +132,22 @@ TEST(Pool, MoreTinyFilesThanSlotsPushOutOneMasterEach) {
     EXPECT_THAT(own.masters(), testing::AllOf(testing::Gt(kFiles / 2), testing::Lt(kFiles)));
     EXPECT_TRUE(cluster.eventually([&] { return total(cluster, &Figures::masters) == kFiles; }));
   });
+}
+
+TEST(Pool, SmallFilesThatAreReadInOrderAreFetchedAheadAndOthersAreNot) {
+  for (const int step : {1, 7}) {
+    Cluster::run({}, [&](Cluster& cluster) {
+      Client& writer = cluster.add_client();
+      for (int file = 0; file < 300; ++file)
+        must(writer.store(std::to_string(file), std::string(5000, 'x')));
+      Client& reader = *add_members(cluster, 1).front();
+      must(reader.list(""));
+      for (int file = 0; file < 20; ++file)
+        must(reader.read_all(std::to_string(10 + (file * step))));
+      cluster.loop.sleep(1s);
+      EXPECT_EQ(total(cluster, &Figures::masters), step == 1 ? 16 + 1 + 32 : 20);
+    });
+  }
 }
 
 TEST(Pool, AFrozenHolderCostsOneShortWait) {

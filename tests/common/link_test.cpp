@@ -27,10 +27,10 @@ void in_process(Scenario scenario) {
 }
 
 void over_tcp(Scenario scenario) {
-  const auto loop = must(UringLoop::create());
+  const auto loop = must(HostLoop::create());
   loop->run([&] {
     Address address{"127.0.0.1", 0};
-    const ClusterKey key;
+    const ClusterKey key{{Secret()}};
     auto listener = require_key(*loop, must(listen_tcp(*loop, address)), key);
     Transport transport{
         *loop, listen_for_links(*loop, std::move(listener)),
@@ -42,7 +42,7 @@ void over_tcp(Scenario scenario) {
 void over_verbs(Scenario scenario) {
   const char* host = std::getenv("SANFS_RDMA_HOST");
   if (host == nullptr) GTEST_SKIP() << "needs an RDMA device; scripts/test-vm runs it";
-  const auto loop = must(UringLoop::create());
+  const auto loop = must(HostLoop::create());
   loop->run([&] {
     Fabric fabric(*loop);
     const Address address{host, 7499};

@@ -8,7 +8,7 @@ namespace sanfs::test {
 namespace {
 
 TEST(SideThreads, ManyJobsShareAFewThreads) {
-  const auto loop = must(UringLoop::create());
+  const auto loop = must(HostLoop::create());
   loop->run([&] {
     SideThreads threads(*loop, 2);
     std::set<int> seen;
@@ -21,7 +21,7 @@ TEST(SideThreads, ManyJobsShareAFewThreads) {
 }
 
 TEST(SideThreads, AJobThatWaitsForALaterOneDoesNotKeepItOut) {
-  const auto loop = must(UringLoop::create());
+  const auto loop = must(HostLoop::create());
   loop->run([&] {
     SideThreads threads(*loop, 1);
     std::latch both(2);

@@ -108,5 +108,34 @@ TEST(Membership, APeerWithTheKeyIsDroppedForAHugeMessageOrForHalfOfOne) {
   });
 }
 
+TEST(Membership, AClientWithAnUnknownFeatureIsRefused) {
+  Cluster::run({}, [](Cluster& cluster) {
+    cluster.start_server();
+    wire::Hello hello;
+    hello.set_protocol_version(kProtocolVersion);
+    hello.set_features(uint64_t{1} << 40);
+    EXPECT_THAT(
+        message_of(cluster.ask(hello)),
+        testing::HasSubstr("the client uses features (0x10000000000) that need a later release"));
+  });
+}
+
+TEST(Membership, AServerWithAnUnknownFeatureIsRefused) {
+  Cluster::run({}, [](Cluster& cluster) {
+    const auto listener = cluster.network.listen(0, cluster.network.new_fate());
+    TaskGroup serving(cluster.loop);
+    serving.spawn([&] {
+      Channel channel(cluster.loop, must(listener->accept()));
+      wire::Hello::Reply welcome;
+      welcome.set_features(uint64_t{1} << 40);
+      channel.send(MessageKind::kReply, must(channel.receive()).call, welcome);
+      while (channel.receive()) continue;
+    });
+    Client client(cluster, 0);
+    EXPECT_THAT(message_of(client.connect({cluster.dialers(cluster.network.new_fate()).front()})),
+                testing::HasSubstr("the server uses features"));
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test

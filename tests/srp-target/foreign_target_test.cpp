@@ -23,7 +23,7 @@ class LinuxTarget final : public srp::Connector {
 TEST(ForeignTarget, ReturnsWhatOurInitiatorWrote) {
   const char* host = std::getenv("SANFS_RDMA_HOST");
   if (host == nullptr) GTEST_SKIP() << "needs Linux's ib_srpt; scripts/test-vm runs it";
-  const auto loop = must(UringLoop::create());
+  const auto loop = must(HostLoop::create());
   loop->run([&] {
     Fabric fabric(*loop);
     srp::KeptWrites memory;

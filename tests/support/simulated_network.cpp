@@ -44,6 +44,7 @@ class Network::End final : public Stream {
   }
 
   [[nodiscard]] std::string peer() const override { return "a simulated peer"; }
+  [[nodiscard]] bool is_admin() const override { return true; }
 
  private:
   [[nodiscard]] bool is_passable() const {

@@ -9,7 +9,7 @@ import pytest
 from no_uring import refuse_io_uring
 from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, Target, run
 
-os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin"
+os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin:{BIN.parent}/prometheus/usr/bin"
 HUNG_SECONDS = 240 + SOAK_SECONDS + 4 * KILLS
 
 if "SANFS_NO_URING" in os.environ:

@@ -195,6 +195,7 @@ class ManualCluster:
         self.folder = folder
         self.key = folder / "key"
         self.meta = self.server = self.address = None
+        self.devices = ""
         self.mounts = []
 
     def serve(self, meta, *options):
@@ -202,7 +203,9 @@ class ManualCluster:
         self.server = subprocess.Popen(
             ["sanfs-mds", meta, "--listen", "127.0.0.1:0", "--key", self.key, *options],
             stderr=subprocess.PIPE, text=True)
-        line = next(line for line in self.server.stderr if "serving" in line)
+        self.first_lines = ""
+        while "serving" not in (line := next(self.server.stderr)):
+            self.first_lines += line
         self.address = line.split()[-1]
 
     def admin(self, *arguments):
@@ -225,7 +228,7 @@ class ManualCluster:
             server.terminate()
             server.communicate(timeout=60)
             assert server.returncode == 0
-            run("fsck.sanfs", "-n", self.meta, "--key", self.key)
+            run("fsck.sanfs", "-n", self.meta, "--key", self.key, "--devices", self.devices)
 
 
 class Target:

@@ -9,7 +9,7 @@ Status check_rdma(int result, std::string_view what) {
   return fail_system(errno, fmt::format("RDMA cannot {}", what));
 }
 
-Result<std::unique_ptr<Endpoint>> Endpoint::open(UringLoop& loop, CmId caller) {
+Result<std::unique_ptr<Endpoint>> Endpoint::open(HostLoop& loop, CmId caller) {
   EventChannel channel(rdma_create_event_channel());
   if (!channel) return fail(ENODEV, "this host has no RDMA device that this user can open");
   rdma_cm_id* id = caller.get();
@@ -20,7 +20,7 @@ Result<std::unique_ptr<Endpoint>> Endpoint::open(UringLoop& loop, CmId caller) {
   return std::unique_ptr<Endpoint>(new Endpoint(loop, std::move(channel), std::move(caller)));
 }
 
-Endpoint::Endpoint(UringLoop& loop, EventChannel channel, CmId id)
+Endpoint::Endpoint(HostLoop& loop, EventChannel channel, CmId id)
     : loop_(loop),
       channel_(std::move(channel)),
       id_(std::move(id)),

@@ -30,7 +30,7 @@ class Endpoint {
   };
 
   // A new id, or else one that a listener was given.
-  static Result<std::unique_ptr<Endpoint>> open(UringLoop& loop, CmId caller = {});
+  static Result<std::unique_ptr<Endpoint>> open(HostLoop& loop, CmId caller = {});
 
   [[nodiscard]] rdma_cm_id* id() const { return id_.get(); }
   // Fails if none comes in time, or after `close`.
@@ -40,10 +40,10 @@ class Endpoint {
  private:
   using EventChannel = Owned<rdma_event_channel, rdma_destroy_event_channel>;
 
-  Endpoint(UringLoop& loop, EventChannel channel, CmId id);
+  Endpoint(HostLoop& loop, EventChannel channel, CmId id);
   void take_events();
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   EventChannel channel_;
   CmId id_;
   std::deque<Event> events_;

@@ -106,7 +106,7 @@ struct Fabric::Device {
   Watcher watcher;
 };
 
-Fabric::Fabric(UringLoop& loop) : loop_(loop) {}
+Fabric::Fabric(HostLoop& loop) : loop_(loop) {}
 Fabric::~Fabric() = default;
 
 Result<std::unique_ptr<Link>> Fabric::connect(const Address& address) {

@@ -4,8 +4,8 @@
 #include <list>
 #include <map>
 
+#include "common/io/host_loop.h"
 #include "common/io/sync.h"
-#include "common/io/uring_loop.h"
 #include "common/net/address.h"
 #include "common/net/link.h"
 
@@ -16,7 +16,7 @@ namespace sanfs {
 // This host's RDMA devices, which may come and go, or not be there at all. It outlives its links.
 class Fabric {
  public:
-  explicit Fabric(UringLoop& loop);
+  explicit Fabric(HostLoop& loop);
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric();
@@ -36,14 +36,14 @@ class Fabric {
   using Watch = std::shared_ptr<PortWatch>;
   Watch watch(PortWatch watch);
 
-  [[nodiscard]] UringLoop& loop() const { return loop_; }
+  [[nodiscard]] HostLoop& loop() const { return loop_; }
 
  private:
   struct Device;
 
   void take_events(ibv_context* device);
 
-  UringLoop& loop_;
+  HostLoop& loop_;
   std::list<PortWatch> watches_;
   std::map<ibv_context*, std::weak_ptr<Device>> devices_;
 };

@@ -31,7 +31,7 @@ Result<MemoryRegistration> Domain::register_memory(MutableBytes memory, unsigned
   return registration;
 }
 
-Result<std::unique_ptr<QueuePair>> QueuePair::create(UringLoop& loop, rdma_cm_id* id,
+Result<std::unique_ptr<QueuePair>> QueuePair::create(HostLoop& loop, rdma_cm_id* id,
                                                      std::shared_ptr<Domain> domain,
                                                      Task on_failure) {
   if (!domain) domain = TRY(Domain::create(id->verbs));
@@ -45,7 +45,7 @@ QueuePair::~QueuePair() {
   if (id_->qp != nullptr) rdma_destroy_qp(id_);
 }
 
-Status QueuePair::start(UringLoop& loop) {
+Status QueuePair::start(HostLoop& loop) {
   const auto sends = static_cast<uint32_t>(small_.most + large_.most);
   const auto receives = static_cast<uint32_t>(receiving_.most);
   channel_.reset(ibv_create_comp_channel(id_->verbs));

@@ -35,7 +35,7 @@ class QueuePair {
   static constexpr size_t kLargestTransferBytes = 256 * kKiB;
 
   // Without a `domain` it has one of its own, so that its keys are of no use to another peer.
-  static Result<std::unique_ptr<QueuePair>> create(UringLoop& loop, rdma_cm_id* id,
+  static Result<std::unique_ptr<QueuePair>> create(HostLoop& loop, rdma_cm_id* id,
                                                    std::shared_ptr<Domain> domain, Task on_failure);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
@@ -70,7 +70,7 @@ class QueuePair {
 
   QueuePair(rdma_cm_id* id, std::shared_ptr<Domain> domain, Task on_failure)
       : id_(id), on_failure_(std::move(on_failure)), domain_(std::move(domain)) {}
-  Status start(UringLoop& loop);
+  Status start(HostLoop& loop);
   Result<Slot*> add_slot(Slots& slots);
   Result<Slot*> take_slot(size_t bytes);
   Status post_send(ibv_send_wr& request, Slot& slot, size_t bytes);

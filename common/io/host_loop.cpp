@@ -1,4 +1,4 @@
-#include "common/io/uring_loop.h"
+#include "common/io/host_loop.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -8,28 +8,28 @@
 
 namespace sanfs {
 
-Result<std::unique_ptr<UringLoop>> UringLoop::create() {
+Result<std::unique_ptr<HostLoop>> HostLoop::create() {
   auto ring = open_ring_back_end();
   if (ring) return ring;
   log::open_with(ring.error().text() + "; using epoll and I/O threads, which are slower");
   return open_epoll_back_end();
 }
 
-bool UringLoop::wait_readable(int descriptor) {
+bool HostLoop::wait_readable(int descriptor) {
   const int events = wait_for(descriptor, POLLIN);
   return events > 0 && (events & (POLLERR | POLLHUP)) == 0;
 }
 
-bool UringLoop::is_polling() const { return now() < last_event_ + poll_time_; }
+bool HostLoop::is_polling() const { return now() < last_event_ + poll_time_; }
 
-bool UringLoop::poll() {
+bool HostLoop::poll() {
   if (!is_polling()) return false;
   if (!has_ready_fibers() && !has_unsent_requests()) ::sched_yield();
   yield();
   return true;
 }
 
-void UringLoop::gather(std::optional<Duration> patience) {
+void HostLoop::gather(std::optional<Duration> patience) {
   if (collect()) return note_event();
   if (patience == 0ns) return;
   if (is_polling()) {
@@ -42,13 +42,13 @@ void UringLoop::gather(std::optional<Duration> patience) {
 }
 
 // A lease runs out while its host is suspended too.
-Instant UringLoop::now() const {
+Instant HostLoop::now() const {
   timespec time{};
   ::clock_gettime(CLOCK_BOOTTIME, &time);
   return Instant((1s * time.tv_sec) + (1ns * time.tv_nsec));
 }
 
-Timestamp UringLoop::wall_time() const {
+Timestamp HostLoop::wall_time() const {
   const Duration time = std::chrono::system_clock::now().time_since_epoch();
   return {time / 1s, static_cast<uint32_t>((time % 1s).count())};
 }

@@ -10,11 +10,11 @@ namespace sanfs {
 
 // The loop of a real program, on which devices and sockets alike wait. It runs on io_uring, or on
 // epoll and I/O threads where the kernel refuses that.
-class UringLoop : public Loop {
+class HostLoop : public Loop {
  public:
   static constexpr Duration kDefaultPollTime = 50us;
 
-  static Result<std::unique_ptr<UringLoop>> create();
+  static Result<std::unique_ptr<HostLoop>> create();
 
   // Each suspends the fiber, even if it could be done at once, and returns what the system call
   // would, with errors as negative codes.
