@@ -112,14 +112,13 @@ Result<ByteRange> FileData::write(std::optional<FileOffset> offset, const Slice&
     if (range.end.value > kLargestFileBytes) return fail(EFBIG);
     if (const BlockRange tail = tail_to_zero(range.begin); !layout_.knows(tail)) {
       TRY(layout_.fetch(tail));
-    } else if (layout_.has_place(tail) && !layout_.try_pay(tail)) {
-      TRY(layout_.pay(tail));
-    } else if (!layout_.try_pay(blocks_of(range))) {
-      TRY(layout_.pay(blocks_of(range)));
     } else if (layout_.has_place(tail) && !layout_.try_promise(tail)) {
       TRY(layout_.plan(tail));
     } else if (!layout_.try_promise(blocks_of(range))) {
       TRY(layout_.plan(blocks_of(range)));
+    } else if (const BlockRange zeroed = layout_.has_place(tail) ? tail : BlockRange();
+               !layout_.try_pay({zeroed, blocks_of(range)})) {
+      TRY(layout_.pay({zeroed, blocks_of(range)}));
     } else {
       extend_to(range.begin);
       size_ = std::max(size_, range.end);
@@ -172,8 +171,8 @@ Status FileData::resize(FileOffset size) {
   if (size.value > kLargestFileBytes) return fail(EFBIG);
   // Before the locks, since a quota that is short has this client commit.
   TRY(layout_.fetch(tail_to_zero(size)));
-  while (layout_.has_place(tail_to_zero(size)) && !layout_.try_pay(tail_to_zero(size)))
-    TRY(layout_.pay(tail_to_zero(size)));
+  while (layout_.has_place(tail_to_zero(size)) && !layout_.try_pay({tail_to_zero(size)}))
+    TRY(layout_.pay({tail_to_zero(size)}));
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
   forget_masters(ByteRange::from(std::min(size, size_)));

@@ -75,8 +75,8 @@ class FileLayout {
 
   // For those that the file's owners are not charged for yet. Only the second waits, and it brings
   // the first a step nearer to success.
-  bool try_pay(BlockRange blocks);
-  Status pay(BlockRange blocks);
+  bool try_pay(std::initializer_list<BlockRange> parts);
+  Status pay(std::initializer_list<BlockRange> parts);
   // Promises what has been planned of `blocks`, without waiting. True if all are now writable.
   bool try_promise(BlockRange blocks);
 
@@ -135,7 +135,8 @@ class FileLayout {
   [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
   [[nodiscard]] LayoutRange guess_around(LayoutRange hole) const;
   Status plan_hole(LayoutRange hole);
-  Amount price_of(BlockRange blocks);
+  Amount price_of(std::initializer_list<BlockRange> parts);
+  [[nodiscard]] BlockRange whole_granules(BlockRange blocks) const;
   void give_up(Places& places, LayoutRange range);
   void erase(LayoutRange range);
 

@@ -33,12 +33,21 @@ std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
   return found;
 }
 
-Amount FileLayout::price_of(BlockRange blocks) {
+BlockRange FileLayout::whole_granules(BlockRange blocks) const {
+  return blocks.widened(path_.ags.map().granule_blocks());
+}
+
+// A write may fill all of its granules.
+Amount FileLayout::price_of(std::initializer_list<BlockRange> parts) {
   const Owners owners = Owners::of(attributes_);
   if (!paid_ || paid_->round != path_.quotas.round() || paid_->owners != owners)
     paid_ = std::make_unique<Receipt>(path_.quotas.round(), owners);
   Amount price;
-  for (const BlockRange gap : paid_->blocks.gaps(blocks)) {
+  RangeMap<FileBlock> unpaid;
+  for (const BlockRange part : parts) {
+    for (const BlockRange gap : paid_->blocks.gaps(whole_granules(part))) unpaid.assign(gap);
+  }
+  for (const auto& [gap, present] : unpaid.find()) {
     Amount owned{
         gap.begin == FileBlock() && head_.find_first_not_of('\0') != std::string::npos ? 1U : 0U};
     for (const Places* places : {&mapped_, &unwritten_}) {
@@ -49,20 +58,19 @@ Amount FileLayout::price_of(BlockRange blocks) {
   return price;
 }
 
-// A write may fill all of its granules.
-bool FileLayout::try_pay(BlockRange blocks) {
-  if (!path_.quotas.is_limited(Owners::of(attributes_))) return true;
-  blocks = blocks.widened(path_.ags.map().granule_blocks());
-  if (!knows(blocks) || !path_.quotas.try_pay(Owners::of(attributes_), price_of(blocks)))
+bool FileLayout::try_pay(std::initializer_list<BlockRange> parts) {
+  const Owners owners = Owners::of(attributes_);
+  if (!path_.quotas.is_limited(owners)) return true;
+  const auto is_known = [&](BlockRange part) { return knows(whole_granules(part)); };
+  if (!std::ranges::all_of(parts, is_known) || !path_.quotas.try_pay(owners, price_of(parts)))
     return false;
-  paid_->blocks.assign(blocks);
+  for (const BlockRange part : parts) paid_->blocks.assign(whole_granules(part));
   return true;
 }
 
-Status FileLayout::pay(BlockRange blocks) {
-  blocks = blocks.widened(path_.ags.map().granule_blocks());
-  TRY(fetch(blocks));
-  return path_.quotas.provide(Owners::of(attributes_), price_of(blocks));
+Status FileLayout::pay(std::initializer_list<BlockRange> parts) {
+  for (const BlockRange part : parts) TRY(fetch(whole_granules(part)));
+  return path_.quotas.provide(Owners::of(attributes_), price_of(parts));
 }
 
 bool FileLayout::try_promise(BlockRange blocks) {

@@ -26,31 +26,35 @@ bool Quotas::is_limited(const Owners& owners) const {
          std::ranges::any_of(owners.accounts(), [&](const Account& it) { return is_limited(it); });
 }
 
-std::optional<Account> Quotas::first_short(const Owners& owners, Amount amount) {
-  for (const Account& account : limited_.empty() ? Accounts() : owners.accounts()) {
-    if (is_limited(account) && !unspent_[account].covers(amount)) return account;
-  }
-  return std::nullopt;
+bool Quotas::is_short(const Owners& owners, Amount amount) {
+  return !limited_.empty() && std::ranges::any_of(owners.accounts(), [&](const Account& account) {
+    return is_limited(account) && !unspent_[account].covers(amount);
+  });
 }
 
 bool Quotas::try_pay(const Owners& owners, Amount amount) {
   if (limited_.empty()) return true;
-  if (first_short(owners, amount)) return false;
+  if (is_short(owners, amount)) return false;
   for (const Account& account : owners.accounts()) {
     if (is_limited(account)) unspent_[account] = unspent_[account] - amount;
   }
   return true;
 }
 
-// Asking for one may have the others recalled, which leaves more room for them too.
 Status Quotas::provide(const Owners& owners, Amount amount) {
-  while (const std::optional<Account> account = first_short(owners, amount)) {
+  while (is_short(owners, amount)) {
     wire::GetAllowance request;
-    to_wire(*account, request.mutable_needed()->mutable_account());
-    to_wire(amount, request.mutable_needed()->mutable_amount());
-    const Amount granted = from_wire(TRY(server_.call(request)).granted());
-    held_[*account] = held_[*account] + granted;
-    unspent_[*account] = unspent_[*account] + granted;
+    to_wire(amount, request.mutable_needed());
+    for (const Account& account : owners.accounts()) {
+      if (is_limited(account)) to_wire(account, request.add_accounts());
+    }
+    const auto reply = TRY(server_.call(request));
+    for (const wire::Allowance& granted : reply.granted()) {
+      for (auto* allowances : {&held_, &unspent_}) {
+        Amount& own = (*allowances)[from_wire(granted.account())];
+        own = own + from_wire(granted.amount());
+      }
+    }
   }
   return {};
 }

@@ -38,7 +38,7 @@ class Quotas {
   void forget();
 
  private:
-  std::optional<Account> first_short(const Owners& owners, Amount amount);
+  bool is_short(const Owners& owners, Amount amount);
 
   Uplink& server_;
   std::set<Account> limited_;

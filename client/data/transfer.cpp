@@ -48,7 +48,7 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
   }
   const bool has_partial_blocks = gathered.total_length() * kBlockBytes > dirty.total_length();
   if (transfers.empty() && is_strided(gathered) && has_partial_blocks) {
-    if (layout.try_pay(gathered.span()) && layout.try_promise(gathered.span()))
+    if (layout.try_pay({gathered.span()}) && layout.try_promise(gathered.span()))
       gathered.assign(gathered.span());
   }
   if (granule > 1) {

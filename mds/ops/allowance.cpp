@@ -29,6 +29,26 @@ void recall_allowances(Call& call, const Account& account) {
   });
 }
 
+Result<wire::GetAllowance::Reply> grant_allowances(Call& call, const wire::GetAllowance& request) {
+  const Amount needed = from_wire(request.needed());
+  Transaction transaction = TRY(call.store().begin());
+  wire::GetAllowance::Reply reply;
+  for (const wire::Account& account : request.accounts()) {
+    const Amount rest = TRY(require_quota(call, transaction, from_wire(account), needed)) - needed;
+    const Amount ahead{needed.blocks > 0 ? std::min(rest.blocks / kShareOfRest, kAhead.blocks) : 0,
+                       needed.files > 0 ? std::min(rest.files / kShareOfRest, kAhead.files) : 0};
+    wire::Allowance& granted = *reply.add_granted();
+    *granted.mutable_account() = account;
+    to_wire(needed + ahead, granted.mutable_amount());
+  }
+  bool has_much = false;
+  for (const wire::Allowance& granted : reply.granted())
+    has_much |= !kMostOut.covers(call.services.allowances.give(
+        call.client, from_wire(granted.account()), from_wire(granted.amount())));
+  if (has_much) call.peer.outbox.notify(wire::RecallSpace());
+  return reply;
+}
+
 }  // namespace
 
 Result<Amount> require_quota(Call& call, Transaction& transaction, const Account& account,
@@ -54,23 +74,10 @@ Status QuotaRecalls::make_room(Call& call) {
 }
 
 Result<wire::GetAllowance::Reply> serve(Call& call, const wire::GetAllowance& request) {
-  const Account account = from_wire(request.needed().account());
-  const Amount needed = from_wire(request.needed().amount());
-  Allowances& allowances = call.services.allowances;
   TRY(call.services.leases.wait_until_resumed(call.client));
-  allowances.await_calm(account);
-  return within_quotas(call, [&]() -> Result<wire::GetAllowance::Reply> {
-    Transaction transaction = TRY(call.store().begin());
-    const Amount rest = TRY(require_quota(call, transaction, account, needed)) - needed;
-    const Amount granted =
-        needed + Amount{needed.blocks > 0 ? std::min(rest.blocks / kShareOfRest, kAhead.blocks) : 0,
-                        needed.files > 0 ? std::min(rest.files / kShareOfRest, kAhead.files) : 0};
-    if (!kMostOut.covers(allowances.give(call.client, account, granted)))
-      call.peer.outbox.notify(wire::RecallSpace());
-    wire::GetAllowance::Reply reply;
-    to_wire(granted, reply.mutable_granted());
-    return reply;
-  });
+  for (const wire::Account& account : request.accounts())
+    call.services.allowances.await_calm(from_wire(account));
+  return within_quotas(call, [&] { return grant_allowances(call, request); });
 }
 
 Result<wire::ReturnAllowances::Reply> serve(Call& call, const wire::ReturnAllowances& request) {

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from support import (BIN, KEEP_SIZE, MIB, ManualCluster, Target, fallocate, refuses, run,
@@ -40,7 +41,7 @@ def add_devices(cluster, target):
     for device in (target.url("ag"), folder / "removed.img"):
         run("addag", folder / "meta.img", device, "--size", "16M", *key)
     run("sanfs", "volume", "tier", "attach", target.url("ag"), folder / "flash", "--size", "32M",
-        "--memory", "8M", *key)
+        "--memory", "16M", *key)
 
 
 def add_files(cluster, mount):
@@ -66,10 +67,12 @@ def add_files(cluster, mount):
 
 def write_image():
     """As a crash leaves it: with a journal to replay, a client, and a removed file that is open."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, ExitStack() as cleanup:
         cluster, target = ManualCluster(Path(name)), Target(Path(name))
+        cleanup.callback(target.stop)
         add_devices(cluster, target)
         cluster.serve(cluster.folder / "meta.img", "--lease=4")
+        cleanup.callback(cluster.server.kill)
         cluster.admin("ag", "drain", 6)
         cluster.admin("ag", "remove", 6)
         mount = cluster.mount("mnt")

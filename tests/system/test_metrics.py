@@ -28,7 +28,7 @@ def addresses(target, manual, folder):
     run("mkmds", target.url("meta"), "--size", "32M", "--key", target.key)
     run("addag", target.url("meta"), target.url("ag"), "--size", "64M", "--key", target.key)
     run("sanfs", "volume", "tier", "attach", target.url("ag"), folder / "flash", "--size", "32M",
-        "--memory", "8M", "--key", target.key)
+        "--memory", "16M", "--key", target.key)
     manual.serve(target.url("meta"), "--metrics", ANY_PORT)
     (folder / "a").mkdir()
     with subprocess.Popen(["mount.sanfs", "-f", f"{manual.address}:/", folder / "a", "-o",
