@@ -1,4 +1,4 @@
-"""Measures the memory pool: eight clients on a model of a busy array, and its cost on fast disks."""
+"""Measures the pool on a model of a busy array, and what it and quotas cost on a fast disk."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from bench import start_sanfs
+from bench import SANFS_LOCAL, start_sanfs
 from blocks import serve
 from measure import BIN, MIB, Meter, fsync, run
 from workloads import WORKLOADS, Scale
@@ -100,18 +100,22 @@ def sharing(folder: Path, options: argparse.Namespace, cleanup: ExitStack) -> No
 
 
 def cost(folder: Path, options: argparse.Namespace, cleanup: ExitStack) -> None:
-    systems = [start_sanfs(folder, name, cleanup, "-o", f"pool={pool}")
-               for name, pool in [("Off", "0"), ("On", options.size)]]
+    systems = [start_sanfs(folder, "Plain", cleanup),
+               start_sanfs(folder, "Pool", cleanup, "-o", f"pool={options.size}"),
+               start_sanfs(folder, "Quotas", cleanup)]
+    for account in [("user", os.getuid()), ("group", os.getgid()), ("tree", systems[2].mounts[0])]:
+        run(SANFS_LOCAL, "admin", folder / "Quotas", "quota", "set", *account,
+            "--bytes=10G", "--files=1000000")
     scale = Scale(512 * MIB, 5000, folder, Meter(folder))
     rates: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for number, workload in product(range(options.rounds + 1), WORKLOADS):
-        for system in systems[::-1] if number % 2 else systems:
+        for system in systems[number % 3:] + systems[:number % 3]:
             for row, figure in workload(system, scale):
                 rates[row][system.name] += [figure.rate] if number > 0 else []
-    print("| Row | Off | On | On / off |\n|---|--:|--:|--:|")
+    print("| Row | Plain | With the pool | With quotas |\n|---|--:|--:|--:|")
     for row, by_system in rates.items():
-        off, on = (statistics.median(by_system[system.name]) for system in systems)
-        print(f"| {row} | {off:,.0f} | {on:,.0f} | {on / off:.2f} |")
+        plain, *others = (statistics.median(by_system[system.name]) for system in systems)
+        print(f"| {row} | {plain:,.0f} |", *(f"{other / plain:.0%} |" for other in others))
 
 
 def main() -> None:

@@ -180,7 +180,7 @@ def programs(system: System, scale: Scale) -> Figures:
            per_minute("/usr/bin/python3", "-IBc",
                       f"import sys; sys.path.insert(0, sys.argv[1]); import {IMPORTS}",
                       other / "python"))
-    yield ("A compile (/min)", per_minute("g++", "-c", "-I", other, other / "program.cpp",
+    yield ("A compile (/min)", per_minute("g++", "-c", "-w", "-I", other, other / "program.cpp",
                                           "-o", other / "program.o"))
     shutil.rmtree(own)
 

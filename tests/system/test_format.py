@@ -87,7 +87,7 @@ def write_image():
             os.dup2(0, nameless.fileno())
         run("fusermount3", "-uz", mount)
         target.stop()
-        run("tar", "-C", name, "--exclude=*.log", "--exclude=LOG*", "--exclude=mnt", "--sparse",
+        run("tar", "-C", name, "--exclude=target.log", "--exclude=LOG*", "--exclude=mnt", "-S",
             "--owner=0", "--group=0", "-cJf", IMAGE, ".")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
@@ -30,19 +31,13 @@ def addresses(target, manual, folder):
     run("sanfs", "volume", "tier", "attach", target.url("ag"), folder / "flash", "--size", "32M",
         "--memory", "16M", "--key", target.key)
     manual.serve(target.url("meta"), "--metrics", ANY_PORT)
-    (folder / "a").mkdir()
-    with subprocess.Popen(["mount.sanfs", "-f", f"{manual.address}:/", folder / "a", "-o",
-                           f"key={target.key},pool=8M,metrics={ANY_PORT}"],
-                          stderr=subprocess.PIPE, text=True) as client:
-        try:
-            line = next(line for line in client.stderr if "metrics are" in line)
-            manual.admin("quota", "set", "user", os.getuid(), "--bytes", "1G", "--files", "100")
-            (folder / "a/file").write_bytes(bytes(3 * MIB))
-            yield {"target": target.await_line(ADDRESS),
-                   "mds": re.search(ADDRESS, manual.first_lines)[1],
-                   "client": re.search(ADDRESS, line)[1]}
-        finally:
-            client.terminate()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        client = f"127.0.0.1:{probe.getsockname()[1]}"
+    mount = manual.mount("a", f"pool=8M,metrics={client}")
+    manual.admin("quota", "set", "user", os.getuid(), "--bytes", "1G", "--files", "100")
+    (mount / "file").write_bytes(bytes(3 * MIB))
+    return {"target": target.await_line(ADDRESS), "client": client,
+            "mds": re.search(ADDRESS, manual.first_lines)[1]}
 
 
 @pytest.fixture
@@ -61,8 +56,8 @@ def prometheus(addresses, folder):
         try:
             wait_until(lambda: "ready to receive" in log.read_text())
             address = wait_until(lambda: re.search(r'Listening on" address=(.*)', log.read_text()))
-            yield lambda query: json.loads(fetch(
-                f"http://{address[1]}/api/v1/query?{urlencode({'query': query})}"))["data"]["result"]
+            url = f"http://{address[1]}/api/v1/query?"
+            yield lambda text: json.loads(fetch(url + urlencode({"query": text})))["data"]["result"]
         finally:
             server.terminate()
 
