@@ -113,7 +113,7 @@ Status PooledFile::make_master(const Wanted& wanted, bool is_claimed) {
   const std::optional<Master> lost = master_of(block);
   Master master{{layout_.inode(), block.begin, static_cast<uint32_t>(block.length()),
                  lost ? lost->name.version : pool_.new_version()}};
-  const Status read = read_device({block, block, buffer});
+  Status read = read_device({block, block, buffer});
   if (read) master = pool_.keep(master.name, buffer.first(block.length()));
   if (master.place.exists()) remember(master);
   if (is_claimed) {

@@ -69,7 +69,8 @@ void Quotas::return_all(absl::FunctionRef<Status()> commit) {
   describe(returned, *request.mutable_allowances());
   if (!server_.call(request)) return;
   for (const auto& [account, amount] : returned) {
-    if ((held_[account] = held_[account] - amount) == Amount()) held_.erase(account);
+    held_[account] = held_[account] - amount;
+    if (held_[account] == Amount()) held_.erase(account);
   }
 }
 

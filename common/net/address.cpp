@@ -8,7 +8,7 @@
 namespace sanfs {
 
 Result<Address> Address::parse(std::string_view text, uint16_t default_port) {
-  const auto invalid = fail(EINVAL, "'{}' is not an address; write HOST or HOST:PORT", text);
+  auto invalid = fail(EINVAL, "'{}' is not an address; write HOST or HOST:PORT", text);
   const bool bracketed = text.starts_with('[');
   const size_t host_end = std::min(text.find(bracketed ? ']' : ':'), text.size());
   if (bracketed && host_end == text.size()) return invalid;

@@ -87,8 +87,7 @@ Result<ClusterKey> ClusterKey::create(Random& random, const std::string& path,
     return create(random, fmt::format("{}/{}.key", key_folder(), stem), stem, fingerprint);
   }
   const auto secret = random.next<Secret>();
-  const ClusterKey key{
-      {secret}, fingerprint.value_or(sanfs::fingerprint(secret)), fs::absolute(path)};
+  ClusterKey key{{secret}, fingerprint.value_or(sanfs::fingerprint(secret)), fs::absolute(path)};
   TRY(write_new_file(path, text_of(key)));
   const auto admin = key.create_admin_key(random);
   if (admin) return key;
@@ -120,7 +119,7 @@ Status ClusterKey::save() const {
 }
 
 Result<ClusterKey> ClusterKey::load(const std::string& path) {
-  const auto invalid =
+  auto invalid =
       fail(EINVAL, "{} is not a cluster key, which has 64 hexadecimal digits to a line", path);
   const std::string text = TRY(read_text_file(path));
   ClusterKey key{.file = fs::absolute(path)};

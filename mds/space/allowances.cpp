@@ -23,7 +23,8 @@ Amount Allowances::give(ClientId client, const Account& account, Amount amount) 
 
 void Allowances::take_back(ClientId client, const Account& account, Amount amount) {
   auto& holders = out_[account];
-  if ((holders[client] = holders[client] - amount) == Amount()) holders.erase(client);
+  holders[client] = holders[client] - amount;
+  if (holders[client] == Amount()) holders.erase(client);
   if (holders.empty()) out_.erase(account);
 }
 

@@ -41,6 +41,12 @@ def run(*command, check=True, **options):
     return done
 
 
+def isolated(*namespaces):
+    """Goes before a command. It lets go of other tests' mounts, which it would keep alive."""
+    return ["unshare", "--mount", "--pid", "--kill-child", "--mount-proc", *namespaces,
+            "sh", "-c", 'umount --all --lazy --no-canonicalize -t fuse.sanfs; exec "$@"', "-"]
+
+
 def call_libc(name, *arguments):
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) < 0:
         raise OSError(ctypes.get_errno(), name)

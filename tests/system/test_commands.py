@@ -4,7 +4,7 @@ import re
 import socket
 
 import pytest
-from support import ROOT, needs_root, refuses, run, snapshot
+from support import ROOT, isolated, needs_root, refuses, run, snapshot
 
 
 @pytest.fixture
@@ -121,6 +121,5 @@ def test_the_steps_in_the_readme_work_as_typed(folder):
         rm -rf /etc/sanfs
         mount --bind "$f/tmp" /var/tmp
         """
-    done = run("unshare", "--mount", "--net", "--pid", "--kill-child", "--mount-proc",
-               "bash", "-ec", private + steps, cwd=ROOT)
+    done = run(*isolated("--net"), "bash", "-ec", private + steps, cwd=ROOT)
     assert "clean, 2 inodes" in done.stdout

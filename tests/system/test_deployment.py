@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import BIN, ROOT, needs_root, run
+from support import BIN, ROOT, isolated, needs_root, run
 
 HOSTS = {name: f"198.18.0.{number}"
          for number, name in enumerate(["store1", "mds1", "node1", "node2"], 1)}
@@ -41,8 +41,8 @@ class Host:
         (folder / name).mkdir()
         self.folder = folder
         boot = cleanup.enter_context(subprocess.Popen(
-            ["unshare", "--mount", "--net", "--uts", "--pid", "--kill-child", "--mount-proc",
-             "sh", "-ec", BOOT, "-", folder / name, name, PACKAGING, BIN], stdout=subprocess.PIPE))
+            [*isolated("--net", "--uts"), "sh", "-ec", BOOT, "-", folder / name, name, PACKAGING,
+             BIN], stdout=subprocess.PIPE))
         cleanup.callback(boot.kill)
         assert boot.stdout.readline() == b"booted\n"
         self.pid = int(run("pgrep", "-P", boot.pid).stdout)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, needs_root, run
+from support import BIN, ROOT, isolated, needs_root, run
 
 PROGRAMS = ["addag", "fsck.sanfs", "mkmds", "mount.sanfs", "sanfs", "sanfs-local", "sanfs-mds",
             "sanfs-target"]
@@ -32,7 +32,7 @@ def prefix():
 
 @needs_root
 def test_a_cluster_runs_and_mounts_by_type_without_the_source_tree(prefix, folder):
-    done = run("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "bash", "-ec", """
+    done = run(*isolated(), "bash", "-ec", """
         mount -t tmpfs none "$1"
         mkdir mnt sbin
         ln -s "$2"/sbin/* sbin
