@@ -192,7 +192,7 @@ Result<int> watch_activity(Words /*words*/) {
                      TRY(ask_activity(*server, kInterval));
                      while (true) {
                        loop.sleep(kInterval);
-                       const Report report = TRY(ask_activity(*server, kInterval));
+                       Report report = TRY(ask_activity(*server, kInterval));
                        if (FLAGS_json || ::isatty(STDOUT_FILENO) == 0) return report;
                        fmt::print("\x1b[H\x1b[J");
                        print_activity(report);

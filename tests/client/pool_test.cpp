@@ -263,7 +263,8 @@ double lru_hit_rate(std::span<const size_t> trace, size_t room) {
     recent.push_back(file);
     if (recent.size() > room) recent.erase(recent.begin());
   }
-  return static_cast<double>(hits) / static_cast<double>(trace.size() - (trace.size() / 3));
+  const size_t counted = trace.size() - (trace.size() / 3);
+  return static_cast<double>(hits) / static_cast<double>(counted);
 }
 
 // The parameter is how many of the four clients do the reading.
@@ -292,7 +293,8 @@ TEST_P(PoolReplacement, HitsNearlyAsOftenAsAGlobalLru) {
       must(members[cluster.random.below(GetParam())]->read_all(std::to_string(trace[step])));
     }
     const auto misses = static_cast<double>(device_bytes(cluster) - cold_bytes) / kFileBytes;
-    const double hit_rate = 1 - (misses / static_cast<double>(trace.size() - (trace.size() / 3)));
+    const size_t counted = trace.size() - (trace.size() / 3);
+    const double hit_rate = 1 - (misses / static_cast<double>(counted));
     const double ideal = lru_hit_rate(trace, members.size() * kLentBytes / kFileBytes);
     EXPECT_GT(hit_rate, 0.9 * ideal);
     EXPECT_LT(ideal, 0.9);

@@ -54,7 +54,8 @@ TEST(Shelf, WastesLittleOfWhatIsLentOnMixedSizes) {
         const Master master =
             lone.keep(std::string_view(data).substr(0, least + random.any_scale(bits)));
         ASSERT_TRUE(master.place.exists());
-        if ((kept += master.name.length) < 2 * kLentBytes) continue;
+        kept += master.name.length;
+        if (kept < 2 * kLentBytes) continue;
         sum += static_cast<double>(lone.figures().master_bytes()) / kLentBytes;
         ++samples;
       }
