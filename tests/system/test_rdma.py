@@ -27,6 +27,10 @@ class Device:
         self.guid = (PORT / "gids/0").read_text().strip()[-19:]
         return self
 
+    def unplug(self):
+        """Not by setting it down, after which Linux may wait for ever to destroy a connection."""
+        run("ip", "link", "set", "wire", "carrier", "off")
+
     def count_packets(self):
         return int((PORT / "hw_counters/rcvd_pkts").read_text())
 
@@ -161,7 +165,7 @@ def test_a_filesystem_runs_by_rdma_and_goes_on_over_tcp(device, target, manual):
     with subprocess.Popen(["dd", f"of={b}/second", "bs=1M", "iflag=fullblock", "conv=fsync",
                            "status=none"], stdin=subprocess.PIPE) as copy:
         copy.stdin.write(data)
-        run("ip", "link", "set", "wire", "down")
+        device.unplug()
         copy.stdin.write(data)
     assert copy.returncode == 0 and (a / "second").read_bytes() == 2 * data
     assert target.volumes()["ag"]["tcp_bytes"] >= 3 * len(data)
@@ -196,7 +200,7 @@ def test_the_pool_runs_by_rdma_and_goes_on_over_tcp(device, manual, folder):
     assert manual.admin("pool")["clients"][1]["patched_bytes"] == 4
 
     before = manual.admin("pool")["clients"][1]
-    run("ip", "link", "set", "wire", "down")
+    device.unplug()
     after = share()
     assert after["peer_bytes"] - before["peer_bytes"] == len(data)
     assert [after[key] - before[key] for key in ("rdma_bytes", "device_bytes")] == [0, 0]

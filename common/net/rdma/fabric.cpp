@@ -17,6 +17,11 @@ Status await(Endpoint& endpoint, rdma_cm_event_type wanted, const Address& addre
   return fail(EHOSTUNREACH, "RDMA cannot reach {}", address.text());
 }
 
+bool is_port_down(ibv_context* device, uint8_t port) {
+  ibv_port_attr state{};
+  return ibv_query_port(device, port, &state) == 0 && state.state != IBV_PORT_ACTIVE;
+}
+
 class VerbsListener final : public LinkListener {
  public:
   VerbsListener(Fabric& fabric, Address address, Fabric::Keys keys)
@@ -116,6 +121,8 @@ Result<std::unique_ptr<Link>> Fabric::connect(const Address& address) {
       rdma_resolve_addr(endpoint->id(), nullptr, TRY(address.resolve())->ai_addr, kPatienceMs),
       "reach " + address.text()));
   TRY(await(*endpoint, RDMA_CM_EVENT_ADDR_RESOLVED, address));
+  if (is_port_down(endpoint->id()->verbs, endpoint->id()->port_num))
+    return fail(ENETDOWN, "RDMA cannot reach {}: the port is down", address.text());
   TRY(check_rdma(rdma_resolve_route(endpoint->id(), kPatienceMs), "reach " + address.text()));
   TRY(await(*endpoint, RDMA_CM_EVENT_ROUTE_RESOLVED, address));
   return verbs_link(*this, std::move(endpoint), std::nullopt);
@@ -141,9 +148,7 @@ void Fabric::take_events(ibv_context* device) {
     const int port = is_of_port ? event.element.port_num : 0;
     ibv_ack_async_event(&event);
     // The event may be from before the link was made.
-    ibv_port_attr state{};
-    const bool is_down =
-        is_of_port && ibv_query_port(device, port, &state) == 0 && state.state != IBV_PORT_ACTIVE;
+    const bool is_down = is_of_port && is_port_down(device, static_cast<uint8_t>(port));
     if (!is_down && event.event_type != IBV_EVENT_DEVICE_FATAL) continue;
     log::warning("RDMA device {}: {}", ibv_get_device_name(device->device),
                  ibv_event_type_str(event.event_type));
