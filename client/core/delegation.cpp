@@ -58,6 +58,7 @@ void Delegation::unlink(Inode& directory, const Name& name, Inode& victim) {
 }
 
 Pin Delegation::create(Inode& directory, wire::Create& request) {
+  // Asked twice, since the directory may change during a wait.
   const auto owners = [&] { return Owners::of(new_attributes(request, directory.reported, {})); };
   if (!can_change_names_in(directory) || !path_.quotas.provide(owners(), {.files = 1}) ||
       !is_open())
@@ -128,13 +129,13 @@ bool Delegation::rename(Inode& source, Inode& target, wire::Rename& request) {
 }
 
 bool Delegation::moves_into_quota(const Inode& inode, const wire::SetAttributes& request) const {
-  const auto is_limited = [&](AccountKind kind, uint32_t id) {
-    return path_.quotas.is_limited(Account{kind, id});
+  const auto enters = [&](AccountKind kind, uint32_t id, uint32_t old_id) {
+    return (id != old_id || !inode.knows_permissions()) &&
+           path_.quotas.is_limited(Account{kind, id});
   };
-  return (request.has_user() && request.user() != inode.reported.user &&
-          is_limited(AccountKind::kUser, request.user())) ||
-         (request.has_group() && request.group() != inode.reported.group &&
-          is_limited(AccountKind::kGroup, request.group()));
+  return (request.has_user() && enters(AccountKind::kUser, request.user(), inode.reported.user)) ||
+         (request.has_group() &&
+          enters(AccountKind::kGroup, request.group(), inode.reported.group));
 }
 
 bool Delegation::set_attributes(Inode& inode, wire::SetAttributes& request) {

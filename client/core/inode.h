@@ -40,11 +40,13 @@ struct DirectoryCache {
 struct Inode {
   // How far a recall has come. While it drains the caches above, they may still write back.
   enum class Recall : uint8_t { kNone, kDraining, kClosing };
+  // Which uses must wait for a change to end. Each of these adds to the one before.
+  enum class Bar : uint8_t { kNone, kOrdinary, kUnrecalledWriteBack, kAll };
 
   explicit Inode(InodeNumber inode) : number(inode) {}
 
   [[nodiscard]] bool holds(Lease wanted) const {
-    return recall == Recall::kNone && !wanted_alone && holding.lease >= wanted;
+    return recall == Recall::kNone && bar == Bar::kNone && holding.lease >= wanted;
   }
 
   // Whether other clients have taken it away that many times, once or twice, since then.
@@ -87,8 +89,7 @@ struct Inode {
   Instant active_at;
   std::array<Instant, 2> recalled_at{Instant::min(), Instant::min()};  // The latest first.
   size_t users = 0;                                                    // A recall waits for these.
-  bool wanted_alone = false;
-  bool used_alone = false;
+  Bar bar = Bar::kNone;
   Condition became_usable;
 
   // Of a regular file.

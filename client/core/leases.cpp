@@ -41,7 +41,7 @@ Status Leases::acquire(InodeNumber number, std::optional<Portion> portion) {
 }
 
 Status Leases::refresh(Inode& inode) {
-  inode.became_usable.wait([&] { return !inode.wanted_alone; });
+  inode.became_usable.wait([&] { return inode.bar == Inode::Bar::kNone; });
   TRY(path_.server.await_lease());
   TRY(open_);
   return inode.holds(Lease::kShared) ? Status() : acquire(inode.number);
@@ -50,10 +50,11 @@ Status Leases::refresh(Inode& inode) {
 Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed, Purpose purpose) {
   while (true) {
     file.became_usable.wait([&] {
-      const bool passes = purpose == Purpose::kWriteBack &&
-                          file.recall == Inode::Recall::kDraining && file.holding.permits(needed());
-      const bool barred = purpose == Purpose::kOrdinary ? file.wanted_alone : file.used_alone;
-      return !barred && (file.recall == Inode::Recall::kNone || passes);
+      using enum Inode::Bar;
+      if (file.recall == Inode::Recall::kNone)
+        return file.bar <= (purpose == Purpose::kOrdinary ? kNone : kOrdinary);
+      return purpose == Purpose::kWriteBack && file.recall == Inode::Recall::kDraining &&
+             file.bar < kAll && file.holding.permits(needed());
     });
     TRY(open_);
     // What is written back goes no further than memory while the lease has lapsed.
@@ -73,27 +74,27 @@ Result<Leases::Use> Leases::use(Inode& file, absl::FunctionRef<Portion()> needed
   }
 }
 
-Status Leases::bar_others(Inode& file, absl::FunctionRef<Status()> work) {
-  file.became_usable.wait([&] { return !file.wanted_alone; });
-  file.wanted_alone = true;
+Status Leases::bar_others(Inode& file, Inode::Bar bar, absl::FunctionRef<Status()> work) {
+  file.became_usable.wait([&] { return file.bar == Inode::Bar::kNone; });
+  file.bar = bar;
   const absl::Cleanup done = [&] {
-    file.wanted_alone = file.used_alone = false;
+    file.bar = Inode::Bar::kNone;
     file.became_usable.notify_all();
   };
   return work();
 }
 
 Status Leases::use_alone(Inode& file, absl::FunctionRef<Status()> change) {
-  return bar_others(file, [&]() -> Status {
+  return bar_others(file, Inode::Bar::kOrdinary, [&]() -> Status {
     const Use own = TRY(use(file, [] { return kWritingAll; }, Purpose::kAlone));
-    file.used_alone = true;
+    file.bar = Inode::Bar::kAll;
     use_ended_.wait([&] { return file.users == 1; });
     return change();
   });
 }
 
 Status Leases::without_writes(Inode& file, absl::FunctionRef<Status()> work) {
-  return bar_others(file, [&] {
+  return bar_others(file, Inode::Bar::kUnrecalledWriteBack, [&] {
     use_ended_.wait([&] { return file.users == 0; });
     return work();
   });

@@ -79,7 +79,8 @@ class Leases {
   // is asked of the file after this call comes after the change, except for writing back.
   Status use_alone(Inode& file, absl::FunctionRef<Status()> change);
 
-  // Runs `work` when no ordinary use is left, and lets none begin. It may wait for a lease.
+  // Runs `work` when no use is left, and lets none begin but what a recall needs. So it may wait
+  // for a lease, and the server then does it after that recall's commit.
   Status without_writes(Inode& file, absl::FunctionRef<Status()> work);
 
   void on_recall(const wire::Recall& recall);
@@ -93,7 +94,7 @@ class Leases {
   void close(const Error& why);
 
  private:
-  Status bar_others(Inode& file, absl::FunctionRef<Status()> work);
+  Status bar_others(Inode& file, Inode::Bar bar, absl::FunctionRef<Status()> work);
   void coax_upper_cache(Inode& inode);
   void serve_out_tenure(const Inode& inode, Duration tenure);
   // With a ticket, it answers that recall.

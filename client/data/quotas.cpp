@@ -22,18 +22,16 @@ void Quotas::learn(const wire::QuotasChanged& notice) {
 }
 
 bool Quotas::is_limited(const Owners& owners) const {
-  return !limited_.empty() &&
-         std::ranges::any_of(owners.accounts(), [&](const Account& it) { return is_limited(it); });
+  return std::ranges::any_of(owners.accounts(), [&](const Account& it) { return is_limited(it); });
 }
 
 bool Quotas::is_short(const Owners& owners, Amount amount) {
-  return !limited_.empty() && std::ranges::any_of(owners.accounts(), [&](const Account& account) {
+  return std::ranges::any_of(owners.accounts(), [&](const Account& account) {
     return is_limited(account) && !unspent_[account].covers(amount);
   });
 }
 
 bool Quotas::try_pay(const Owners& owners, Amount amount) {
-  if (limited_.empty()) return true;
   if (is_short(owners, amount)) return false;
   for (const Account& account : owners.accounts()) {
     if (is_limited(account)) unspent_[account] = unspent_[account] - amount;

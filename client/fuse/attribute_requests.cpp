@@ -67,8 +67,10 @@ void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat* attributes, 
     Setting setting{changes_of(wanted, fields, context.session.path.loop.wall_time())};
     if ((fields & FUSE_SET_ATTR_SIZE) != 0) setting.size = wanted.st_size;
     if (clears_bits) setting.changes.cleared_mode = bits_to_clear(request, inode);
-    // Later, stores would change the time again.
-    if (!setting.size && setting.changes.modified) context.caches.collect_stores(inode);
+    // Later, stores would change the time again, or be refused by the new owner's quota.
+    const AttributeChanges& changes = setting.changes;
+    if (!setting.size && (changes.modified || changes.user || changes.group))
+      context.caches.collect_stores(inode);
     TRY(setting.size && context.caches.pages(inode).may_be_dirty()
             ? truncate_mapped(context, inode, setting)
             : apply(context.session.properties, inode, setting));

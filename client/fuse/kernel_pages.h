@@ -8,8 +8,7 @@
 //
 // - A page that is being read in holds nothing yet, and needs no dropping.
 // - The last page of a write is locked only if it holds nothing, which we cannot tell. It is
-// dropped
-//   apart, and not waited for long.
+//   dropped apart, and not waited for long.
 // - A sweep that a new request gets in the way of is left to end by itself, and another is begun.
 // - A truncation holds up every dirty page. There is no way round that, so it has to give way.
 #pragma once

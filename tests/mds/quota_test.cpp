@@ -58,6 +58,35 @@ TEST(Quota, AllocatingAndChangingOwnersAreHeldToIt) {
   });
 }
 
+TEST(Quota, PagesThatAreWrittenBackDuringAChangeOfOwnerAreHeldToIt) {
+  Cluster::run({}, [](Cluster& cluster) {
+    Client& client = cluster.add_client();
+    constexpr Account kGroup{AccountKind::kGroup, 7};
+    constexpr uint64_t kPages = 400;
+    set_quota(cluster, kGroup, {kPages / 2, kNoLimit});
+    must(client.make("mapped"));
+    const auto file = must(client.open("mapped"));
+    must(client->properties.resize(file->inode(), kPages * kBlockBytes));
+    const Slice page{Buffer::allocate(kBlockBytes), kBlockBytes};
+    std::ranges::fill(page.buffer.first(kBlockBytes), std::byte{1});
+    const auto write_back = [&](uint64_t index) {
+      return file->write(
+          {FileOffset(index * kBlockBytes), page, client::OpenFile::Reach::kMemory, true});
+    };
+    must(write_back(0));
+
+    TaskGroup changing(cluster.loop);
+    changing.spawn([&] { must(client->properties.change(file->inode(), {.group = 7})); });
+    cluster.loop.yield();
+    uint64_t written = 1;
+    while (written < kPages && write_back(written)) ++written;
+    changing.join();
+    must(file->sync());
+    EXPECT_EQ(used_by(cluster, kGroup), (Amount{kPages / 2, 1}));
+    EXPECT_EQ(written, kPages / 2);
+  });
+}
+
 TEST(Quota, ATreeTakesInWhatIsThereAndKeepsNamesFromCrossing) {
   Cluster::run({}, [](Cluster& cluster) {
     Client& client = cluster.add_client();

@@ -1,6 +1,7 @@
 """Quotas, as an admin sets them and as programs meet them."""
 
 import errno
+import mmap
 import os
 
 import pytest
@@ -71,3 +72,17 @@ def test_a_user_is_held_to_a_quota_until_it_is_removed(new_cluster):
             "limit_bytes": MIB, "limit_files": None} in cluster.admin("quota")["quotas"]
     cluster.admin("quota", "remove", "user", NOBODY)
     run(*write, **AS_NOBODY)
+
+
+@needs_root
+def test_a_change_of_owner_counts_what_was_stored_to_a_mapping(cluster):
+    cluster.admin("quota", "set", "user", "nobody", "--bytes", "1M")
+    with open(cluster.a / "mapped", "w+b") as file:
+        file.truncate(2 * MIB)
+        with mmap.mmap(file.fileno(), 0) as pages:
+            pages.write(b"x" * 2 * MIB)
+            with pytest.raises(OSError) as refusal:
+                os.fchown(file.fileno(), NOBODY, -1)
+            assert refusal.value.errno == errno.EDQUOT
+            pages.flush()
+    assert (cluster.b / "mapped").read_bytes() == b"x" * 2 * MIB
