@@ -35,6 +35,7 @@ foreach(library libstdc++.so.6 libgcc_s.so.1)
     execute_process(COMMAND ${CMAKE_STRIP} --strip-unneeded ${path}
       -o ${CMAKE_CURRENT_BINARY_DIR}/${library} COMMAND_ERROR_IS_FATAL ANY)
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library} DESTINATION ${SANFS_RUNTIME_FOLDER})
+    install(FILES runtime-notice DESTINATION ${SANFS_RUNTIME_FOLDER} RENAME NOTICE)
   endif()
 endforeach()
 
