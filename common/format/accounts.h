@@ -32,6 +32,8 @@ struct Amount {
   Amount operator-(Amount other) const {
     return {blocks - std::min(blocks, other.blocks), files - std::min(files, other.files)};
   }
+  Amount& operator+=(Amount other) { return *this = *this + other; }
+  Amount& operator-=(Amount other) { return *this = *this - other; }
   [[nodiscard]] bool covers(Amount other) const { return other - *this == Amount(); }
   bool operator==(const Amount&) const = default;
 };
