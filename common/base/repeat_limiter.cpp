@@ -2,9 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
-#include <csignal>
-
 #include "common/base/text.h"
+#include "common/base/threads.h"
 
 namespace sanfs::log {
 
@@ -22,8 +21,9 @@ void RepeatLimiter::write(Level level, const std::string& text) {
   if (++kind.count <= kLinesOfAKind) return output_(level, text);
   kind.level = level;
   kind.last_held = text;
-  if (!timekeeper_.joinable())
-    timekeeper_ = std::jthread([this](const auto& stop) { keep_time(stop); });
+  if (timekeeper_.joinable()) return;
+  timekeeper_ = with_signals_blocked(
+      [this] { return std::jthread([this](const auto& stop) { keep_time(stop); }); });
 }
 
 void RepeatLimiter::end_period() {
@@ -38,9 +38,6 @@ void RepeatLimiter::end_period() {
 
 // The count is due even if no further line comes.
 void RepeatLimiter::keep_time(const std::stop_token& stop) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   std::condition_variable_any stopped;
   std::unique_lock lock(mutex_);
   while (

@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include <csignal>
+#include "common/base/threads.h"
 
 namespace sanfs {
 
@@ -10,7 +10,7 @@ SideThread::SideThread(HostLoop& loop)
     : loop_(loop),
       job_set_(::eventfd(0, EFD_CLOEXEC)),
       job_done_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      thread_([this] { serve(); }) {
+      thread_(with_signals_blocked([this] { return std::jthread([this] { serve(); }); })) {
   INVARIANT(job_set_ && job_done_);
 }
 
@@ -30,9 +30,6 @@ int SideThread::run(absl::FunctionRef<int()> job) {
 }
 
 void SideThread::serve() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   for (eventfd_t count = 0; ::eventfd_read(job_set_.get(), &count) == 0 && job_ != nullptr;) {
     result_ = (*job_)();
     ::eventfd_write(job_done_.get(), 1);

@@ -1,14 +1,13 @@
 #include "common/metrics/exporter.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <netdb.h>
 #include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
 
-#include <csignal>
 #include <mutex>
 
 #include "common/base/log.h"
+#include "common/base/threads.h"
 #include "common/net/address.h"
 
 namespace sanfs {
@@ -101,14 +100,8 @@ Result<std::unique_ptr<Exporter>> Exporter::start(Loop& loop, const std::string&
     return fail(EINVAL, "metrics need HOST:PORT, not '{}'", address);
   Address numeric = Address::of(*TRY(named.resolve())->ai_addr);
 
-  // The library's threads inherit this, and so leave all signals to the loop.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
   try {
-    auto web = std::make_unique<Web>(numeric.text());
+    auto web = with_signals_blocked([&] { return std::make_unique<Web>(numeric.text()); });
     numeric.port = web->port();
     log::info("metrics are at http://{}/metrics", numeric.text());
     return std::unique_ptr<Exporter>(new Exporter(loop, std::move(prefix), std::move(web)));
