@@ -55,7 +55,7 @@ class KernelReservations final : public Reservations {
  private:
   template <class Request>
   Status issue(std::string_view verb, unsigned long command, const Request& request) {
-    const int result = SideThread(loop_).run([&] {
+    const int result = run_aside(loop_, [&] {
       const int status = ::ioctl(file_, command, &request);
       return status < 0 ? -errno : status;
     });

@@ -36,6 +36,20 @@ void SideThread::serve() {
   }
 }
 
+int run_aside(HostLoop& loop, absl::FunctionRef<int()> job) {
+  const Descriptor done(::eventfd(0, EFD_CLOEXEC));
+  if (!done) return job();
+  int result = 0;
+  const auto work = [&] {
+    result = job();
+    ::eventfd_write(done.get(), 1);
+  };
+  std::jthread thread = with_signals_blocked([&] { return std::jthread(work); });
+  loop.wait_readable(done.get());
+  thread.join();
+  return result;
+}
+
 std::list<Instant>::iterator SideThreads::take_turn() {
   constexpr Duration kStuckAfter = 20ms;
   const std::scoped_lock lock(queue_);

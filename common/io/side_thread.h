@@ -33,6 +33,10 @@ class SideThread {
   std::jthread thread_;
 };
 
+// The same for a rare job, on a thread that ends with it. A program that has run out of descriptors
+// does the job on the loop.
+int run_aside(HostLoop& loop, absl::FunctionRef<int()> job);
+
 // For jobs that may be stuck until another has run. Only `limit` run at once, but one that has
 // taken long is thought stuck, and no longer counts.
 class SideThreads {

@@ -1,6 +1,7 @@
 #include "common/io/side_thread.h"
 
 #include <latch>
+#include <semaphore>
 
 #include "tests/support/testing.h"
 
@@ -34,6 +35,16 @@ TEST(SideThreads, AJobThatWaitsForALaterOneDoesNotKeepItOut) {
       return Status();
     }));
     EXPECT_EQ(ended, 2);
+  });
+}
+
+TEST(RunAside, OtherFibersRunWhileTheJobBlocks) {
+  const auto loop = must(HostLoop::create());
+  loop->run([&] {
+    std::binary_semaphore other_has_run(0);
+    TaskGroup other(*loop);
+    other.spawn([&] { other_has_run.release(); });
+    EXPECT_EQ(run_aside(*loop, [&] { return other_has_run.try_acquire_for(30s) ? 7 : 0; }), 7);
   });
 }
 

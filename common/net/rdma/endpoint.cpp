@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "common/io/side_thread.h"
+
 namespace sanfs {
 
 Status check_rdma(int result, std::string_view what) {
@@ -24,7 +26,19 @@ Endpoint::Endpoint(HostLoop& loop, EventChannel channel, CmId id)
     : loop_(loop),
       channel_(std::move(channel)),
       id_(std::move(id)),
-      watcher_(loop, channel_->fd, [this] { take_events(); }) {}
+      watcher_(std::in_place, loop, channel_->fd, [this] { take_events(); }) {}
+
+// The kernel lets go of an id only when its last packets have left, which takes long on a dead
+// port.
+Endpoint::~Endpoint() {
+  watcher_.reset();
+  run_aside(loop_, [this] {
+    events_.clear();
+    id_.reset();
+    channel_.reset();
+    return 0;
+  });
+}
 
 void Endpoint::take_events() {
   for (rdma_cm_event* event = nullptr; rdma_get_cm_event(channel_.get(), &event) == 0;) {

@@ -3,6 +3,7 @@
 #include <rdma/rdma_cma.h>
 
 #include <deque>
+#include <optional>
 
 #include "common/base/bytes.h"
 #include "common/io/watcher.h"
@@ -31,6 +32,9 @@ class Endpoint {
 
   // A new id, or else one that a listener was given.
   static Result<std::unique_ptr<Endpoint>> open(HostLoop& loop, CmId caller = {});
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
 
   [[nodiscard]] rdma_cm_id* id() const { return id_.get(); }
   // Fails if none comes in time, or after `close`.
@@ -49,7 +53,7 @@ class Endpoint {
   std::deque<Event> events_;
   bool closed_ = false;
   Condition changed_;
-  Watcher watcher_;
+  std::optional<Watcher> watcher_;
 };
 
 // For a call that returns -1 and sets errno.

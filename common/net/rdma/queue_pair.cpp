@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/io/side_thread.h"
+
 namespace sanfs {
 
 Result<std::shared_ptr<Domain>> Domain::create(ibv_context* device) {
@@ -35,17 +37,20 @@ Result<std::unique_ptr<QueuePair>> QueuePair::create(HostLoop& loop, rdma_cm_id*
                                                      std::shared_ptr<Domain> domain,
                                                      Task on_failure) {
   if (!domain) domain = TRY(Domain::create(id->verbs));
-  std::unique_ptr<QueuePair> pair(new QueuePair(id, std::move(domain), std::move(on_failure)));
-  TRY(pair->start(loop));
+  std::unique_ptr<QueuePair> pair(
+      new QueuePair(loop, id, std::move(domain), std::move(on_failure)));
+  TRY(pair->start());
   return pair;
 }
 
 QueuePair::~QueuePair() {
   watcher_.reset();
-  if (id_->qp != nullptr) rdma_destroy_qp(id_);
+  // The driver may wait for packets that cannot leave. The id's events meanwhile must not find it.
+  if (ibv_qp* pair = std::exchange(id_->qp, nullptr))
+    run_aside(loop_, [pair] { return ibv_destroy_qp(pair); });
 }
 
-Status QueuePair::start(HostLoop& loop) {
+Status QueuePair::start() {
   const auto sends = static_cast<uint32_t>(small_.most + large_.most);
   const auto receives = static_cast<uint32_t>(receiving_.most);
   channel_.reset(ibv_create_comp_channel(id_->verbs));
@@ -60,7 +65,7 @@ Status QueuePair::start(HostLoop& loop) {
   TRY(check_rdma(completions_ ? rdma_create_qp(id_, domain_->get(), &shape) : -1,
                  "make a queue pair"));
   ibv_req_notify_cq(completions_.get(), 0);
-  watcher_.emplace(loop, channel_->fd, [this] { take_completions(); });
+  watcher_.emplace(loop_, channel_->fd, [this] { take_completions(); });
   while (receiving_.all.size() < receiving_.most) TRY(post_receive(*TRY(add_slot(receiving_))));
   return {};
 }

@@ -68,9 +68,9 @@ class QueuePair {
     std::vector<Slot*> unused;
   };
 
-  QueuePair(rdma_cm_id* id, std::shared_ptr<Domain> domain, Task on_failure)
-      : id_(id), on_failure_(std::move(on_failure)), domain_(std::move(domain)) {}
-  Status start(HostLoop& loop);
+  QueuePair(HostLoop& loop, rdma_cm_id* id, std::shared_ptr<Domain> domain, Task on_failure)
+      : loop_(loop), id_(id), on_failure_(std::move(on_failure)), domain_(std::move(domain)) {}
+  Status start();
   Result<Slot*> add_slot(Slots& slots);
   Result<Slot*> take_slot(size_t bytes);
   Status post_send(ibv_send_wr& request, Slot& slot, size_t bytes);
@@ -78,6 +78,7 @@ class QueuePair {
   void take_completions();
   void complete(const ibv_wc& completion);
 
+  HostLoop& loop_;
   rdma_cm_id* id_;
   Task on_failure_;
   Status health_;
