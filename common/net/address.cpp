@@ -4,8 +4,21 @@
 
 #include "common/base/descriptor.h"
 #include "common/base/text.h"
+#include "common/io/side_thread.h"
 
 namespace sanfs {
+namespace {
+
+Result<Address::Resolved> look_up(const Address& address, int flags) {
+  const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  const int status =
+      ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &list);
+  if (status == 0) return Address::Resolved(list, ::freeaddrinfo);
+  return fail(EHOSTUNREACH, "cannot find the host {}: {}", address.host, ::gai_strerror(status));
+}
+
+}  // namespace
 
 Result<Address> Address::parse(std::string_view text, uint16_t default_port) {
   auto invalid = fail(EINVAL, "'{}' is not an address; write HOST or HOST:PORT", text);
@@ -38,12 +51,16 @@ Address Address::of(const sockaddr& name) {
   return {host.data(), static_cast<uint16_t>(std::stoi(port.data()))};
 }
 
-Result<Address::Resolved> Address::resolve() const {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  const int status = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
-  if (status == 0) return Resolved(list, ::freeaddrinfo);
-  return fail(EHOSTUNREACH, "cannot find the host {}: {}", host, ::gai_strerror(status));
+Result<Address::Resolved> Address::resolve() const { return look_up(*this, 0); }
+
+Result<Address::Resolved> Address::resolve(HostLoop& loop) const {
+  auto found = look_up(*this, AI_NUMERICHOST);
+  if (found) return found;
+  run_aside(loop, [&] {
+    found = resolve();
+    return 0;
+  });
+  return found;
 }
 
 // Connecting a datagram socket only chooses a route.

@@ -11,6 +11,8 @@
 
 namespace sanfs {
 
+class HostLoop;
+
 inline constexpr uint16_t kDefaultMdsPort = 7410;
 
 struct Address {
@@ -26,7 +28,9 @@ struct Address {
   static Address of(const sockaddr& name);
 
   using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+  // This blocks the thread while a name server is silent. The second only suspends the fiber.
   [[nodiscard]] Result<Resolved> resolve() const;
+  [[nodiscard]] Result<Resolved> resolve(HostLoop& loop) const;
   // The address of this host that a connection to there would come from, with port 0.
   [[nodiscard]] Result<Address> source() const;
   [[nodiscard]] std::string text() const;

@@ -37,9 +37,9 @@ void allow_many_connections() {
 }
 
 // The first socket for `address` on which `start` returns 0 rather than an error code.
-Result<Descriptor> open_socket(const Address& address, std::string_view verb,
+Result<Descriptor> open_socket(HostLoop& loop, const Address& address, std::string_view verb,
                                absl::FunctionRef<int(const Descriptor&, const addrinfo&)> start) {
-  const auto options = TRY(address.resolve());
+  const auto options = TRY(address.resolve(loop));
   int error = 0;
   for (const addrinfo* option = options.get(); option != nullptr; option = option->ai_next) {
     Descriptor socket(::socket(option->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -118,7 +118,7 @@ Result<std::unique_ptr<Stream>> connect_tcp(HostLoop& loop, const Address& addre
     set_option(socket, IPPROTO_TCP, TCP_SYNCNT, kConnectRetries);
     return -loop.connect(socket.get(), to.ai_addr, to.ai_addrlen);
   };
-  Descriptor socket = TRY(open_socket(address, "connect to", connect));
+  Descriptor socket = TRY(open_socket(loop, address, "connect to", connect));
   return std::make_unique<TcpStream>(loop, std::move(socket));
 }
 
@@ -129,7 +129,7 @@ Result<std::unique_ptr<Listener>> listen_tcp(HostLoop& loop, Address& address) {
                            ::listen(socket.get(), SOMAXCONN) == 0;
     return listening ? 0 : errno;
   };
-  Descriptor socket = TRY(open_socket(address, "listen on", listen));
+  Descriptor socket = TRY(open_socket(loop, address, "listen on", listen));
   address.port = end_of(socket, ::getsockname).port;
   allow_many_connections();
   return std::make_unique<TcpListener>(loop, std::move(socket));

@@ -68,11 +68,11 @@ class VerbsListener final : public LinkListener {
 
   Result<std::unique_ptr<Endpoint>> bind() {
     auto endpoint = TRY(Endpoint::open(fabric_.loop()));
+    const auto local = TRY(address_.resolve(fabric_.loop()));
     int reuses = 1;
     rdma_set_option(endpoint->id(), RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &reuses,
                     sizeof(reuses));
-    TRY(check_rdma(rdma_bind_addr(endpoint->id(), TRY(address_.resolve())->ai_addr),
-                   "take that address"));
+    TRY(check_rdma(rdma_bind_addr(endpoint->id(), local->ai_addr), "take that address"));
     TRY(check_rdma(rdma_listen(endpoint->id(), kBacklog), "listen"));
     return endpoint;
   }
@@ -116,10 +116,10 @@ Fabric::~Fabric() = default;
 
 Result<std::unique_ptr<Link>> Fabric::connect(const Address& address) {
   auto endpoint = TRY(Endpoint::open(loop_));
+  const auto remote = TRY(address.resolve(loop_));
   constexpr int kPatienceMs = kResolvePatience / 1ms;
-  TRY(check_rdma(
-      rdma_resolve_addr(endpoint->id(), nullptr, TRY(address.resolve())->ai_addr, kPatienceMs),
-      "reach " + address.text()));
+  TRY(check_rdma(rdma_resolve_addr(endpoint->id(), nullptr, remote->ai_addr, kPatienceMs),
+                 "reach " + address.text()));
   TRY(await(*endpoint, RDMA_CM_EVENT_ADDR_RESOLVED, address));
   if (is_port_down(endpoint->id()->verbs, endpoint->id()->port_num))
     return fail(ENETDOWN, "RDMA cannot reach {}: the port is down", address.text());
