@@ -11,13 +11,18 @@ namespace {
 
 constexpr Duration kPollInterval = 10ms;
 
-// In a process group of its own, and with none of our signals blocked.
+// In a process group of its own, and with none of our signals blocked or ignored.
 Result<pid_t> spawn(std::vector<std::string> words) {
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  sigset_t ignored;
+  sigemptyset(&ignored);
+  sigaddset(&ignored, SIGPIPE);
+  posix_spawnattr_setsigdefault(&attributes, &ignored);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   pid_t child = 0;
   const int error =
       posix_spawnp(&child, arguments[0], nullptr, &attributes, arguments.data(), environ);

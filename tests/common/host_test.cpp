@@ -1,6 +1,8 @@
 // What a real program asks of its host.
 
-#include "common/io/host_loop.h"
+#include <csignal>
+
+#include "common/io/shell.h"
 #include "common/io/sync.h"
 #include "common/net/address.h"
 #include "tests/support/testing.h"
@@ -20,6 +22,16 @@ TEST(Address, OtherFibersRunWhileANameIsLookedUp) {
     EXPECT_EQ(Address::of(*must(Address{"localhost", 9}.resolve(*loop))->ai_addr).port, 9);
     EXPECT_TRUE(other_has_run);
   });
+}
+
+TEST(Shell, APipelineEndsWithItsReaderThoughWeIgnoreSigpipe) {
+  const auto before = std::signal(SIGPIPE, SIG_IGN);
+  const auto loop = must(HostLoop::create());
+  loop->run([&] {
+    EXPECT_EQ(code_of(run_in_shell(*loop, "while :; do echo; done 2>/dev/null | true", {}, 30s)),
+              0);
+  });
+  std::signal(SIGPIPE, before);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "common/net/rdma/fabric.h"
 
+#include <fcntl.h>
+
 #include "common/base/descriptor.h"
 #include "common/base/log.h"
 #include "common/net/rdma/verbs_link.h"
@@ -104,7 +106,7 @@ class VerbsListener final : public LinkListener {
 // A device is watched while it has links, since the library closes one that has gone.
 struct Fabric::Device {
   Device(Fabric& fabric, ibv_context* context)
-      : events(::dup(context->async_fd)),
+      : events(::fcntl(context->async_fd, F_DUPFD_CLOEXEC, 0)),
         watcher(fabric.loop_, events.get(), [&fabric, context] { fabric.take_events(context); }) {}
 
   Descriptor events;
