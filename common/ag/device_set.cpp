@@ -16,10 +16,10 @@ void DeviceSet::set_member(size_t index, Member member) {
   const Member last = std::exchange(members_.at(index), std::move(member));
   Debt& debt = debts_[index];
   if (last.device && last.device != members_[index].device) {
-    debt.has_lost_writes = debt.has_lost_writes || debt.has_writes;
+    debt.orphaned = debt.ended;
     last.device->stop_waiting();
   }
-  if (members_[index].state == MemberState::kStale) debt = {};
+  if (members_[index].state == MemberState::kStale) debt.settled = debt.ended;
 }
 
 bool DeviceSet::is_readable(size_t member) const {
@@ -47,7 +47,7 @@ Status DeviceSet::change(size_t member, absl::FunctionRef<Status(BlockDevice&)> 
   const std::shared_ptr<BlockDevice> device = members_[member].device;
   Status written = device ? write(*device) : absent(member);
   if (written && device != members_[member].device) written = absent(member);
-  if (device == members_[member].device && device) debts_[member].has_writes = true;
+  if (device == members_[member].device && device) ++debts_[member].ended;
   return excuse(member, device.get(), std::move(written));
 }
 
@@ -63,11 +63,11 @@ Status DeviceSet::excuse(size_t member, const BlockDevice* device, Status outcom
 Status DeviceSet::flush_member(size_t member) {
   const std::shared_ptr<BlockDevice> device = members_[member].device;
   Debt& debt = debts_[member];
-  if (debt.has_lost_writes) return excuse(member, device.get(), absent(member));
+  if (debt.settled < debt.orphaned) return excuse(member, device.get(), absent(member));
   if (!device) return {};
-  debt.has_writes = false;
+  const uint64_t covered = debt.ended;
   Status flushed = device->flush();
-  if (!flushed) debt.has_writes = true;
+  if (flushed) debt.settled = std::max(debt.settled, covered);
   return excuse(member, device.get(), std::move(flushed));
 }
 

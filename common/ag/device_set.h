@@ -54,10 +54,11 @@ class DeviceSet : public BlockDevice {
   Status write_mirrored(std::span<const MemberBlock> cells, Bytes from);
 
  private:
-  // What has been written to a member and is not known to be durable.
+  // Counts of the writes to one member.
   struct Debt {
-    bool has_writes = false;
-    bool has_lost_writes = false;  // Its device was taken away.
+    uint64_t ended = 0;
+    uint64_t settled = 0;   // These are durable, or were made before it went stale.
+    uint64_t orphaned = 0;  // These went to a device that has been taken away.
   };
 
   [[nodiscard]] Failure absent(size_t member) const;

@@ -1,0 +1,37 @@
+#include "common/ag/ag_views.h"
+#include "tests/support/process.h"
+
+namespace sanfs::test {
+namespace {
+
+constexpr uint64_t kSmallDiskBlocks = 2 * kDeviceHeaderBlocks;
+
+std::shared_ptr<BlockDevice> open_small_disk(Process& process, const std::string& name) {
+  must(process.port.create(name, kSmallDiskBlocks * kBlockBytes));
+  return must(process.port.open(name, Access::kWrite));
+}
+
+TEST(DeviceSet, AMemberThatIsTakenAwayDuringAFlushStillOwesItsWrites) {
+  simulate([](Loop& loop) {
+    Site site(loop, 1);
+    Process process(site);
+    const auto set = view_metadata(
+        loop, {{}, std::vector(2, MemberDescription{.blocks = kSmallDiskBlocks}), Joining::kRaid1},
+        {{open_small_disk(process, "left")}, {open_small_disk(process, "right")}});
+    const Block zeros{};
+    must(set->write(BlockAddress(kDeviceHeaderBlocks), zeros));
+    site.disks.at("left").away_until = Instant::max();
+    TaskGroup first(loop);
+    first.spawn([&] { EXPECT_EQ(code_of(set->flush()), EIO); });
+    loop.sleep(1s);
+    set->set_member(0, {});
+    EXPECT_EQ(code_of(set->flush()), EIO);
+    first.join();
+    EXPECT_EQ(code_of(set->flush()), EIO);
+    set->set_member(0, {nullptr, MemberState::kStale});
+    EXPECT_EQ(code_of(set->flush()), 0);
+  });
+}
+
+}  // namespace
+}  // namespace sanfs::test
