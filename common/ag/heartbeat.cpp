@@ -41,14 +41,14 @@ Status Heartbeat::write_block() {
   return write_body(device_, label_.filesystem, label_.at(kOwnerAddress), block_);
 }
 
-Result<uint64_t> Heartbeat::write_next(uint64_t owner) {
+Result<uint64_t> Heartbeat::write_next(bool leaves) {
   const std::scoped_lock lock(writing_);
   TRY(health_);
   health_ = [&]() -> Status {
     const Instant began = loop_.now();
     const OwnerBlock found = TRY(read_owner(device_, label_));
     if (found.owner != block_.owner) return in_use(device_, found);
-    block_.owner = owner;
+    if (leaves) block_.owner = 0;
     block_.beat += 1;
     TRY(write_block());
     confirmed_at_ = began;
@@ -59,11 +59,11 @@ Result<uint64_t> Heartbeat::write_next(uint64_t owner) {
   return block_.beat.get();
 }
 
-Result<uint64_t> Heartbeat::beat() { return write_next(block_.owner); }
+Result<uint64_t> Heartbeat::beat() { return write_next(/*leaves=*/false); }
 
 Result<uint64_t> Heartbeat::stop() {
   pulse_.stop();
-  const uint64_t count = TRY(write_next(0));
+  const uint64_t count = TRY(write_next(/*leaves=*/true));
   TRY(device_.flush());
   return count;
 }

@@ -37,7 +37,7 @@ class Heartbeat {
  private:
   Heartbeat(Loop& loop, BlockDevice& device, const Label& label, const OwnerBlock& block);
 
-  Result<uint64_t> write_next(uint64_t owner);
+  Result<uint64_t> write_next(bool leaves);
   Status write_block();
 
   Loop& loop_;

@@ -1,4 +1,5 @@
 #include "common/ag/ag_views.h"
+#include "common/ag/heartbeat.h"
 #include "tests/support/process.h"
 
 namespace sanfs::test {
@@ -30,6 +31,23 @@ TEST(DeviceSet, AMemberThatIsTakenAwayDuringAFlushStillOwesItsWrites) {
     EXPECT_EQ(code_of(set->flush()), EIO);
     set->set_member(0, {nullptr, MemberState::kStale});
     EXPECT_EQ(code_of(set->flush()), 0);
+  });
+}
+
+TEST(Heartbeat, ABeatThatWaitsBehindTheStopDoesNotTakeTheDeviceBack) {
+  simulate([](Loop& loop) {
+    Site site(loop, 1);
+    Process process(site);
+    const auto device = open_small_disk(process, "disk");
+    const Label label;
+    must(write_superblocks(*device, label.filesystem, label.ag, MemberSuperblock()));
+    const auto heartbeat = must(Heartbeat::start(process.world, *device, label, {}));
+    TaskGroup stopping(loop);
+    stopping.spawn([&] { must(heartbeat->stop()); });
+    loop.sleep(1ns);  // Less than any read takes.
+    must(heartbeat->beat());
+    stopping.join();
+    EXPECT_EQ(must(read_owner(*device, label)).owner.get(), 0);
   });
 }
 
