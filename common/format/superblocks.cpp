@@ -27,9 +27,13 @@ uint64_t MasterSuperblock::most_blocks() const {
 
 Result<std::optional<Label>> read_label(BlockDevice& device) {
   if (device.block_count() < kDeviceHeaderBlocks) return std::nullopt;
+  Status readable;
   for (const BlockAddress address : {kSuperblockAddress, kSuperblockCopyAddress}) {
     Block block;
-    TRY(device.read(address, block));
+    if (Status read = device.read(address, block); !read) {
+      if (readable) readable = std::move(read);
+      continue;
+    }
     const BlockHeader& header = header_of(block);
     Label label{header.filesystem, header.location.ag, body_of<FormatVersion>(block)};
     const bool master = label.ag == kMetadataDevice;
@@ -39,6 +43,7 @@ Result<std::optional<Label>> read_label(BlockDevice& device) {
                           : body_of<MemberSuperblock>(block).device;
     return label;
   }
+  TRY(readable);
   return std::nullopt;
 }
 

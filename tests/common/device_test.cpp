@@ -51,5 +51,33 @@ TEST(Heartbeat, ABeatThatWaitsBehindTheStopDoesNotTakeTheDeviceBack) {
   });
 }
 
+// Another device, with one block that cannot be read.
+class ScratchedDevice final : public DeviceSet {
+ public:
+  ScratchedDevice(Loop& loop, const std::shared_ptr<BlockDevice>& device, BlockAddress bad)
+      : DeviceSet(loop, device->name(), {{device}}), bad_(bad) {}
+
+  [[nodiscard]] uint64_t block_count() const override { return kSmallDiskBlocks; }
+  Status read(BlockAddress first, MutableBytes into) override {
+    return first == bad_ ? fail(EIO) : read_cell({0, first}, into);
+  }
+  Status write(BlockAddress /*first*/, Bytes /*from*/) override { return fail(EROFS); }
+
+ private:
+  BlockAddress bad_;
+};
+
+TEST(Label, ComesFromTheCopyIfTheSuperblockCannotBeRead) {
+  simulate([](Loop& loop) {
+    Site site(loop, 1);
+    Process process(site);
+    const auto device = open_small_disk(process, "disk");
+    ScratchedDevice scratched(loop, device, kSuperblockAddress);
+    EXPECT_EQ(code_of(read_label(scratched)), EIO);  // It is not known to be none of ours.
+    must(write_superblocks(*device, UniqueId(), AgNumber{3}, MemberSuperblock()));
+    EXPECT_EQ(must(read_label(scratched)).value_or(Label()).ag, AgNumber{3});
+  });
+}
+
 }  // namespace
 }  // namespace sanfs::test
