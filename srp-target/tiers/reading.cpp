@@ -74,7 +74,7 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
     unread.erase(hit.range);
     reads.emplace_back([&] {
       const bool is_good =
-          on_flash(flash_.read(hit.place, part_of(into, first, hit.range))) && !hit.is_doubtful();
+          flash_.read(hit.place, part_of(into, first, hit.range)) && !hit.is_doubtful();
       (is_good ? from_read_cache : unread).assign(hit.range);
       if (is_good) counts_.read_cache_hits += hit.range.length();
       return Status();
@@ -84,7 +84,7 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
   for (const auto& [part, present] : unread.extract()) {
     for (const auto& [range, place] : write_cache_.dirty().find(part)) {
       reads.emplace_back([&, range, place]() -> Status {
-        TRY(on_flash(write_cache_.read(place, part_of(into, first, range))));
+        TRY(write_cache_.read(place, part_of(into, first, range)));
         write_cache_.is_doubtful(place) ? unread.assign(range)
                                         : void(counts_.write_cache_hits += range.length());
         return {};
@@ -146,7 +146,7 @@ Status Tiers::promote() {
   if (promotions.empty()) return {};
   TRY(commit());
   return for_each_at_once(loop_, promotions, [&](const Promotion& it) -> Status {
-    TRY(on_flash(flash_.write(it.place, it.bytes.first(kBlockBytes))));
+    TRY(flash_.write(it.place, it.bytes.first(kBlockBytes)));
     if (read_cache_.fill(it.block, it.place)) ++counts_.promotions;
     return {};
   });

@@ -14,8 +14,8 @@ constexpr size_t kRunsAtOnce = 4;
 constexpr uint64_t kHeatBytesPerSlot = 32;
 
 // A quarter of the flash takes writes.
-Range<BlockAddress> ring_of(const Disk& flash) {
-  const Range<BlockAddress> all = flash.free.span();
+Range<BlockAddress> ring_of(const Flash& flash) {
+  const Range<BlockAddress> all = flash.area();
   return Range<BlockAddress>::of(all.begin, std::min(all.length() / 4, kLargestRingBlocks));
 }
 
@@ -28,9 +28,9 @@ Tiers::Tiers(Loop& loop, Volume& slow, Disk& flash, Records& records, uint64_t m
       flash_(flash),
       records_(records),
       memory_(memory_bytes / 8 * 3),
-      read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash).end, flash.free.span().end},
+      read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash_).end, flash_.area().end},
                   memory_bytes / 4),
-      write_cache_(flash, prefix_of(slow) + "log/", ring_of(flash), memory_bytes / 8),
+      write_cache_(flash_, prefix_of(slow) + "log/", ring_of(flash_), memory_bytes / 8),
       heat_(loop, std::min(memory_bytes / 8, read_cache_.capacity() * kHeatBytesPerSlot)),
       most_offers_(memory_bytes / 64 / kBlockBytes),
       promoter_(loop, [this] { std::ignore = promote(); }),  // Whatever fails says so itself.
@@ -60,10 +60,10 @@ Status Tiers::write_to_flash(VolumeBlock first, Bytes from) {
   if (read_cache_.has_many_changes()) TRY(commit());
   const ReadCache::Pins pins = TRY(read_cache_.pin({&range, 1}));
   TRY(make_room(range.length()));
-  const auto place = write_cache_.store(from);
-  TRY(on_flash(place ? flash_health() : fail(place.error())));
+  const WriteCache::Place place = TRY(write_cache_.store(from));
+  TRY(flash_health());
   read_cache_.invalidate(range);
-  write_cache_.map(range, *place);
+  write_cache_.map(range, place);
   outdate(range);
   counts_.writes += range.length();
   tender_.schedule(write_cache_.usage() > kEagerUsage && last_write_back_ ? 0s : kTendInterval);
@@ -105,7 +105,11 @@ Status Tiers::commit() {
   const ReadCache::Pins pins =
       has_left_flash_ ? ReadCache::Pins() : read_cache_.take_changes(changes);
   write_cache_.begin_commit(changes);
-  TRY(has_left_flash_ ? slow_.flush() : on_flash(changes.empty() ? Status() : flash_.flush()));
+  if (has_left_flash_) {
+    TRY(slow_.flush());
+  } else if (!changes.empty()) {
+    TRY(flash_.flush());
+  }
   TRY(store(changes));
   write_cache_.end_commit();
   return {};
@@ -158,9 +162,9 @@ Status Tiers::copy_back(const WriteCache::Dirty& dirty) {
     copying.spawn([&, index, run = runs[index]] {
       const Buffer buffer = Buffer::allocate(run.length() * kBlockBytes);
       const MutableBytes bytes = buffer.first(run.length() * kBlockBytes);
-      Status status = on_flash(for_each_at_once(loop_, dirty.find(run), [&](const auto& piece) {
+      Status status = for_each_at_once(loop_, dirty.find(run), [&](const auto& piece) {
         return write_cache_.read(piece.value, part_of(bytes, run.begin, piece.range));
-      }));
+      });
       turn.wait([&] { return begun == index; });
       ++begun;
       turn.notify_all();
@@ -183,11 +187,6 @@ void Tiers::tend() {
   if (!wrote || !write_cache_.dirty().empty()) tender_.schedule(wrote ? 0s : kTendInterval);
 }
 
-Status Tiers::on_flash(Status outcome) {
-  if (!outcome && flash_health_) flash_health_ = outcome;
-  return outcome;
-}
-
 // Before anything is written past the flash, nothing that it has may pass for current.
 Status Tiers::leave_flash() {
   if (has_left_flash_) return {};
@@ -195,10 +194,9 @@ Status Tiers::leave_flash() {
   const std::scoped_lock no_commit(committing_);
   if (has_left_flash_) return {};
   TRY(health_);
-  flash_health_ = flash_health();
   log::error("volume {} goes on without its flash, which has {} that its disks lack: {}",
              slow_.record().name(), format_size(write_cache_.dirty().total_length() * kBlockBytes),
-             flash_health_.error().text());
+             flash_health().error().text());
   const std::vector<VolumeRange> doubtful = write_cache_.drop_uncommitted();
   health_ = slow_.lose(doubtful);
   TRY(health_);

@@ -56,9 +56,7 @@ class Tiers {
   [[nodiscard]] const TierCounts& counts() const { return counts_; }
   [[nodiscard]] const WriteCache& write_cache() const { return write_cache_; }
   [[nodiscard]] const ReadCache& read_cache() const { return read_cache_; }
-  [[nodiscard]] const Status& flash_health() const {
-    return flash_health_ ? flash_.health() : flash_health_;
-  }
+  [[nodiscard]] const Status& flash_health() const { return flash_.health(); }
 
  private:
   // A read whose blocks are written meanwhile is cached nowhere.
@@ -82,12 +80,11 @@ class Tiers {
   Result<bool> write_back_batch();
   Status copy_back(const WriteCache::Dirty& dirty);
   void tend();
-  Status on_flash(Status outcome);
   Status leave_flash();
 
   Loop& loop_;
   Volume& slow_;
-  Disk& flash_;
+  Flash flash_;
   Records& records_;
   MemoryCache memory_;
   ReadCache read_cache_;
@@ -101,7 +98,6 @@ class Tiers {
   size_t most_offers_;
 
   Status health_;  // Of the records.
-  Status flash_health_;
   bool has_left_flash_ = false;
   Status last_write_back_;
   Mutex awaiting_room_;

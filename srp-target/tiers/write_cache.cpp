@@ -24,7 +24,7 @@ void WriteCache::Record::add(const Entry& entry) {
   least = std::min(least, entry.place.get());
 }
 
-WriteCache::WriteCache(Disk& flash, std::string prefix, Range<BlockAddress> area,
+WriteCache::WriteCache(Flash& flash, std::string prefix, Range<BlockAddress> area,
                        uint64_t memory_bytes)
     : flash_(flash),
       prefix_(std::move(prefix)),
@@ -66,12 +66,12 @@ Status WriteCache::transfer(Place place, Span memory, Step step) {
 Result<WriteCache::Place> WriteCache::store(Bytes from) {
   const Place place = std::exchange(head_, head_ + (from.size() / kBlockBytes));
   storing_.insert(place);
-  TRY(transfer(place, from, &Disk::write));
+  TRY(transfer(place, from, &Flash::write));
   return place;
 }
 
 Status WriteCache::read(Place place, MutableBytes into) {
-  return transfer(place, into, &Disk::read);
+  return transfer(place, into, &Flash::read);
 }
 
 void WriteCache::apply(const Entry& entry) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "common/base/range_map.h"
-#include "srp-target/volumes/disk.h"
+#include "srp-target/tiers/flash.h"
 #include "srp-target/volumes/records.h"
 #include "srp-target/volumes/space.h"
 
@@ -20,7 +20,7 @@ class WriteCache {
   using Place = Position<struct RingAxis>;
   using Dirty = RangeMap<VolumeBlock, Place>;
 
-  WriteCache(Disk& flash, std::string prefix, Range<BlockAddress> area, uint64_t memory_bytes);
+  WriteCache(Flash& flash, std::string prefix, Range<BlockAddress> area, uint64_t memory_bytes);
   Status load(Records& records);
 
   [[nodiscard]] const Dirty& dirty() const { return dirty_; }
@@ -82,7 +82,7 @@ class WriteCache {
   Status transfer(Place place, Span memory, Step step);
   void find_tail();
 
-  Disk& flash_;
+  Flash& flash_;
   std::string prefix_;
   Range<BlockAddress> area_;
   size_t most_entries_;
