@@ -11,7 +11,6 @@ constexpr double kEagerUsage = 0.125;  // Above it, writing back does not wait.
 constexpr uint64_t kLargestRingBlocks = 64 * kGiB / kBlockBytes;
 constexpr uint64_t kRunBlocks = kMiB / kBlockBytes;
 constexpr size_t kRunsAtOnce = 4;
-constexpr uint64_t kHeatBytesPerSlot = 32;
 
 // A quarter of the flash takes writes.
 Range<BlockAddress> ring_of(const Flash& flash) {
@@ -27,19 +26,23 @@ Tiers::Tiers(Loop& loop, Volume& slow, Disk& flash, Records& records, uint64_t m
       slow_(slow),
       flash_(flash),
       records_(records),
-      memory_(memory_bytes / 8 * 3),
       read_cache_(records, prefix_of(slow) + "sets/", {ring_of(flash_).end, flash_.area().end},
                   memory_bytes / 4),
       write_cache_(flash_, prefix_of(slow) + "log/", ring_of(flash_), memory_bytes / 8),
-      heat_(loop, std::min(memory_bytes / 8, read_cache_.capacity() * kHeatBytesPerSlot)),
-      most_offers_(memory_bytes / 64 / kBlockBytes),
-      promoter_(loop, [this] { std::ignore = promote(); }),  // Whatever fails says so itself.
+      reader_(
+          loop, {slow, flash_, read_cache_, write_cache_, counts_}, [this] { return commit(); },
+          memory_bytes),
       tender_(loop, [this] { tend(); }) {}
 
 Status Tiers::load() {
   TRY(write_cache_.load(records_));
   tender_.schedule(kTendInterval);
   return {};
+}
+
+Status Tiers::read(VolumeBlock first, MutableBytes into) {
+  TRY(health_);
+  return reader_.read(first, into);
 }
 
 Status Tiers::write(VolumeBlock first, Bytes from) {
@@ -51,7 +54,7 @@ Status Tiers::write(VolumeBlock first, Bytes from) {
   TRY(leave_flash());
   Status written = slow_.write(first, from);
   if (written) write_cache_.unmap(range_of(first, from));
-  outdate(range_of(first, from));
+  reader_.outdate(range_of(first, from));
   return written;
 }
 
@@ -64,7 +67,7 @@ Status Tiers::write_to_flash(VolumeBlock first, Bytes from) {
   TRY(flash_health());
   read_cache_.invalidate(range);
   write_cache_.map(range, place);
-  outdate(range);
+  reader_.outdate(range);
   counts_.writes += range.length();
   tender_.schedule(write_cache_.usage() > kEagerUsage && last_write_back_ ? 0s : kTendInterval);
   return {};
@@ -79,13 +82,6 @@ Status Tiers::make_room(uint64_t blocks) {
       loop_.sleep(100us);  // For those under way.
   }
   return {};
-}
-
-void Tiers::outdate(VolumeRange range) {
-  memory_.erase(range);
-  offers_.erase(offers_.lower_bound(range.begin), offers_.lower_bound(range.end));
-  for (Reading& reading : readings_)
-    reading.is_spoiled = reading.is_spoiled || reading.range.overlaps(range);
 }
 
 Status Tiers::flush() {
@@ -202,7 +198,7 @@ Status Tiers::leave_flash() {
   TRY(health_);
   for (const VolumeRange range : doubtful) {
     write_cache_.unmap(range);
-    outdate(range);
+    reader_.outdate(range);
   }
   health_ = records_.apply({}, read_cache_.prefix());
   has_left_flash_ = health_.has_value();
@@ -210,7 +206,7 @@ Status Tiers::leave_flash() {
 }
 
 Status Tiers::stop() {
-  promoter_.stop();
+  reader_.stop_promoting();
   tender_.stop();
   return flush();
 }

@@ -9,26 +9,9 @@
 // blocks stay in the map, so they give errors and never what the disks have.
 #pragma once
 
-#include <list>
-#include <map>
-
-#include "srp-target/tiers/memory_cache.h"
-#include "srp-target/tiers/read_cache.h"
-#include "srp-target/tiers/write_cache.h"
-#include "srp-target/volumes/volume.h"
+#include "srp-target/tiers/tier_reader.h"
 
 namespace sanfs::target {
-
-// In blocks, since the target started.
-struct TierCounts {
-  uint64_t memory_hits = 0;
-  uint64_t read_cache_hits = 0;
-  uint64_t write_cache_hits = 0;
-  uint64_t disk_reads = 0;
-  uint64_t promotions = 0;
-  uint64_t writes = 0;
-  uint64_t written_back = 0;
-};
 
 class Tiers {
  public:
@@ -59,21 +42,7 @@ class Tiers {
   [[nodiscard]] const Status& flash_health() const { return flash_.health(); }
 
  private:
-  // A read whose blocks are written meanwhile is cached nowhere.
-  struct Reading {
-    VolumeRange range;
-    bool is_spoiled = false;
-  };
-  using Blocks = RangeMap<VolumeBlock>;
-
-  // In reading.cpp.
-  Status read_below(Blocks& unread, VolumeBlock first, MutableBytes into, Blocks& from_read_cache);
-  Status read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first, MutableBytes into);
-  bool offer(VolumeBlock block, Bytes bytes);
-  Status promote();
-
   Status write_to_flash(VolumeBlock first, Bytes from);
-  void outdate(VolumeRange range);
   Status make_room(uint64_t blocks);
   Status commit();
   Status store(const Records::Changes& changes);
@@ -86,16 +55,9 @@ class Tiers {
   Volume& slow_;
   Flash flash_;
   Records& records_;
-  MemoryCache memory_;
   ReadCache read_cache_;
   WriteCache write_cache_;
-  Heat heat_;
-  Streaks streaks_;
   TierCounts counts_;
-
-  std::list<Reading> readings_;
-  std::map<VolumeBlock, Buffer> offers_;
-  size_t most_offers_;
 
   Status health_;  // Of the records.
   bool has_left_flash_ = false;
@@ -103,7 +65,8 @@ class Tiers {
   Mutex awaiting_room_;
   Mutex writing_back_;
   Mutex committing_;
-  Chore promoter_;
+  // Last, since their fibers use all the rest.
+  TierReader reader_;
   Chore tender_;
 };
 

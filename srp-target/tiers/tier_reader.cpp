@@ -1,13 +1,12 @@
-// How Tiers read, and what that brings into the caches.
+#include "srp-target/tiers/tier_reader.h"
 
 #include <absl/cleanup/cleanup.h>
-
-#include "srp-target/tiers/tiers.h"
 
 namespace sanfs::target {
 namespace {
 
 constexpr uint8_t kHotEnough = 2;
+constexpr uint64_t kHeatBytesPerSlot = 32;
 constexpr Duration kPromotionDelay = 20ms;
 constexpr Duration kCommitDelay = 1s;
 // A streak that is longer than this part of a cache is a scan, and leaves no mark on it.
@@ -16,8 +15,20 @@ constexpr uint64_t kFlashScanShare = 2;
 
 }  // namespace
 
-Status Tiers::read(VolumeBlock first, MutableBytes into) {
-  TRY(health_);
+TierReader::TierReader(Loop& loop, const Shared& shared, Commit commit, uint64_t memory_bytes)
+    : loop_(loop),
+      slow_(shared.slow),
+      flash_(shared.flash),
+      read_cache_(shared.read_cache),
+      write_cache_(shared.write_cache),
+      counts_(shared.counts),
+      commit_(std::move(commit)),
+      memory_(memory_bytes / 8 * 3),
+      heat_(loop, std::min(memory_bytes / 8, read_cache_.capacity() * kHeatBytesPerSlot)),
+      most_offers_(memory_bytes / 64 / kBlockBytes),
+      promoter_(loop, [this] { std::ignore = promote(); }) {}  // Whatever fails says so itself.
+
+Status TierReader::read(VolumeBlock first, MutableBytes into) {
   const VolumeRange range = range_of(first, into);
   const uint64_t streak = streaks_.note(range) - 1;
   const bool heats = streak <= read_cache_.capacity() / kFlashScanShare;
@@ -59,13 +70,13 @@ Status Tiers::read(VolumeBlock first, MutableBytes into) {
 }
 
 // Leaves in `unread` the blocks whose slots were used again while they were being read.
-Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
-                         Blocks& from_read_cache) {
+Status TierReader::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
+                              Blocks& from_read_cache) {
   const VolumeRange span = unread.span();
-  const bool has_flash = flash_health().has_value();
+  const bool has_flash = flash_.health().has_value();
   const ReadCache::Pins pins = has_flash ? TRY(read_cache_.pin({&span, 1})) : ReadCache::Pins();
   std::vector<ReadCache::Hit> hits;
-  if (has_flash && flash_health()) {
+  if (has_flash && flash_.health()) {
     for (const auto& piece : unread.find()) read_cache_.find(piece.range, hits);
   }
 
@@ -97,8 +108,8 @@ Status Tiers::read_below(Blocks& unread, VolumeBlock first, MutableBytes into,
 }
 
 // What lies between the parts costs less than a seek.
-Status Tiers::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first,
-                        MutableBytes into) {
+Status TierReader::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first,
+                             MutableBytes into) {
   for (const VolumeRange part : parts) counts_.disk_reads += part.length();
   if (parts.size() == 1 || slow_.lost_blocks() > 0) {
     for (const VolumeRange part : parts) TRY(slow_.read(part.begin, part_of(into, first, part)));
@@ -113,9 +124,16 @@ Status Tiers::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first
   return {};
 }
 
+void TierReader::outdate(VolumeRange range) {
+  memory_.erase(range);
+  offers_.erase(offers_.lower_bound(range.begin), offers_.lower_bound(range.end));
+  for (Reading& reading : readings_)
+    reading.is_spoiled = reading.is_spoiled || reading.range.overlaps(range);
+}
+
 // False unless it is hot, and there is room for it to wait.
-bool Tiers::offer(VolumeBlock block, Bytes bytes) {
-  if (heat_.of(block) < kHotEnough || offers_.size() >= most_offers_ || !flash_health())
+bool TierReader::offer(VolumeBlock block, Bytes bytes) {
+  if (heat_.of(block) < kHotEnough || offers_.size() >= most_offers_ || !flash_.health())
     return false;
   const Buffer copy = offers_[block] = Buffer::allocate(kBlockBytes);
   std::ranges::copy(bytes, copy.data());
@@ -124,8 +142,8 @@ bool Tiers::offer(VolumeBlock block, Bytes bytes) {
 }
 
 // A write takes its block out of the offers, or takes its claim away.
-Status Tiers::promote() {
-  if (offers_.empty()) return read_cache_.has_changes() && flash_health() ? commit() : Status();
+Status TierReader::promote() {
+  if (offers_.empty()) return read_cache_.has_changes() && flash_.health() ? commit_() : Status();
   std::vector<VolumeRange> blocks;
   blocks.reserve(offers_.size());
   for (const auto& [block, bytes] : offers_) blocks.push_back(VolumeRange::of(block, 1));
@@ -144,7 +162,7 @@ Status Tiers::promote() {
   }
   promoter_.schedule(kCommitDelay);
   if (promotions.empty()) return {};
-  TRY(commit());
+  TRY(commit_());
   return for_each_at_once(loop_, promotions, [&](const Promotion& it) -> Status {
     TRY(flash_.write(it.place, it.bytes.first(kBlockBytes)));
     if (read_cache_.fill(it.block, it.place)) ++counts_.promotions;
