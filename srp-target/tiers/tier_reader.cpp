@@ -37,28 +37,31 @@ Status TierReader::read(VolumeBlock first, MutableBytes into) {
   };
   heat_.fade_if_due();
 
-  Blocks unread;
-  unread.assign(range);
+  absl::InlinedVector<VolumeRange, 1> missed;
   for (VolumeBlock block = range.begin; block < range.end; block = block + 1) {
     if (heats) heat_.raise(block);
     MemoryCache::Entry* entry = memory_.find(block);
-    if (entry == nullptr) continue;
+    if (entry == nullptr) {
+      if (missed.empty() || missed.back().end != block) missed.push_back({block, block});
+      missed.back().end = block + 1;
+      continue;
+    }
     std::ranges::copy(*entry->bytes, bytes_at(block).begin());
-    unread.erase(VolumeRange::of(block, 1));
     ++counts_.memory_hits;
     // Otherwise the very hottest would be cold after a restart.
     if (heats && !entry->was_offered) entry->was_offered = offer(block, *entry->bytes);
   }
-  if (unread.empty()) return {};
+  if (missed.empty()) return {};
 
-  const auto below = unread.find();
+  Blocks unread;
+  for (const VolumeRange part : missed) unread.assign(part);
   const auto reading = readings_.insert(readings_.end(), {range});
   const absl::Cleanup ended = [&] { readings_.erase(reading); };
   Blocks from_read_cache;
   while (!unread.empty()) TRY(read_below(unread, first, into, from_read_cache));
   if (reading->is_spoiled || !heats) return {};
 
-  for (const auto& [part, present] : below) {
+  for (const VolumeRange part : missed) {
     for (VolumeBlock block = part.begin; block < part.end; block = block + 1) {
       const bool is_on_flash =
           from_read_cache.overlaps(VolumeRange::of(block, 1)) || offer(block, bytes_at(block));
