@@ -114,11 +114,11 @@ Status TierReader::read_below(Blocks& unread, VolumeBlock first, MutableBytes in
 Status TierReader::read_slow(const std::vector<VolumeRange>& parts, VolumeBlock first,
                              MutableBytes into) {
   for (const VolumeRange part : parts) counts_.disk_reads += part.length();
-  if (parts.size() == 1 || slow_.lost_blocks() > 0) {
+  const VolumeRange all = parts.front().hull(parts.back());
+  if (parts.size() == 1 || !slow_.lost_within(all).empty()) {
     for (const VolumeRange part : parts) TRY(slow_.read(part.begin, part_of(into, first, part)));
     return {};
   }
-  const VolumeRange all = parts.front().hull(parts.back());
   const Buffer buffer = Buffer::allocate(all.length() * kBlockBytes);
   const MutableBytes bytes = buffer.first(all.length() * kBlockBytes);
   TRY(slow_.read(all.begin, bytes));

@@ -98,6 +98,15 @@ RangeMap<VolumeBlock> Volume::lost_within(VolumeRange range) const {
   return lost;
 }
 
+// The marks stay on blocks that a share has given away, where no write will ever clear them.
+uint64_t Volume::lost_blocks() const {
+  uint64_t blocks = 0;
+  for (const auto& lost : lost_.get().find()) {
+    for (const auto& held : places_.find(lost.range)) blocks += held.range.length();
+  }
+  return blocks;
+}
+
 Status Volume::write_through(VolumeBlock first, Bytes from) {
   for (const auto& [part, place] : places_.find(range_of(first, from))) {
     TRY(place.disk->write(place.block, part_of(from, first, part)));

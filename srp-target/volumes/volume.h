@@ -33,7 +33,8 @@ class Volume final : public Space {
   // How often that has happened since the target started. A flush does not report it.
   [[nodiscard]] uint64_t loss_count() const { return loss_count_; }
   [[nodiscard]] RangeMap<VolumeBlock> lost_within(VolumeRange range) const;
-  [[nodiscard]] uint64_t lost_blocks() const { return lost_.get().total_length(); }
+  // Of those that it holds.
+  [[nodiscard]] uint64_t lost_blocks() const;
 
   // Of every record of this volume.
   [[nodiscard]] std::string key(std::string_view kind) const;

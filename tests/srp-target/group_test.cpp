@@ -110,6 +110,25 @@ TEST(Groups, BlocksThatWereLostMoveAsLostAndAReaderFollowsWithoutRegistering) {
   });
 }
 
+TEST(Groups, AMemberNoLongerCountsTheLostBlocksThatItHasGivenAway) {
+  with_members(1, [](Site& site, Members& members) {
+    const auto lost_on = [&](size_t number) {
+      return must(members.targets[number].ask(wire::ListVolumes())).volumes(0).lost_blocks();
+    };
+    Process process(site);
+    const auto device = must(process.devices.open("srp://target/wide", Access::kWrite));
+    members.targets[0].attach_tiers("wide", 16 * kMiB);
+    const Block block{};
+    for (uint64_t at = 0; at < 240 * 64; at += 64) must(device->write(BlockAddress(at), block));
+    site.disks.at("pool-flash-wide").broken = true;
+    EXPECT_EQ(code_of(device->flush()), EIO);
+    const uint64_t before = lost_on(0);
+    must(members.add(3));
+    EXPECT_GT(lost_on(3), 0);
+    EXPECT_EQ(lost_on(0) + lost_on(3), before);
+  });
+}
+
 class GroupsAtRandom : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(GroupsAtRandom, AMemberJoinsUnderWritersWhileTargetsLosePower) {
