@@ -1,6 +1,7 @@
 #include <absl/strings/numbers.h>
 
 #include "ag-tools/admin/commands.h"
+#include "ag-tools/move/find_files.h"
 #include "common/ag/geometry.h"
 #include "common/base/text.h"
 #include "common/protocol/convert.h"
@@ -161,16 +162,15 @@ Result<Report> ask_hurt_files(Caller& server, std::optional<AgNumber> ag) {
   wire::FindFiles search;
   search.set_wants_paths(true);
   if (ag) search.set_ag(raw(*ag));
-  do {
-    const auto page = TRY(server.call(search));
-    for (const wire::FindFiles::File& file : page.files()) {
+  TRY(find_files(server, search, [&](const FoundFiles& page) {
+    for (const wire::FindFiles::File& file : page) {
       if (file.lost_blocks() == 0) continue;
       files.push_back({{"path", file.path()},
                        {"inode", file.inode()},
                        {"lost_bytes", file.lost_blocks() * kBlockBytes}});
     }
-    search.set_from(page.next());
-  } while (search.from() != 0);
+    return Status();
+  }));
   return Report{{"files", std::move(files)}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "ag-tools/move/find_files.h"
 #include "common/format/records.h"
 
 namespace sanfs::tools {
@@ -38,12 +39,9 @@ Status Walk::Piece::rewrite(FileOffset offset, const Slice& bytes) const {
 Status Walk::for_each_page(absl::FunctionRef<Status(std::span<const File>)> visit) {
   wire::FindFiles search;
   if (task_.ag) search.set_ag(raw(*task_.ag));
-  do {
-    const auto page = TRY(session_.path.server.call(search));
-    TRY(visit(std::vector(page.files().begin(), page.files().end())));
-    search.set_from(page.next());
-  } while (search.from() != 0);
-  return {};
+  return find_files(session_.path.server, search, [&](const FoundFiles& page) {
+    return visit(std::vector(page.begin(), page.end()));
+  });
 }
 
 Status Walk::run() {
