@@ -36,23 +36,14 @@ Status VolumeTool::write_back(const srp::VolumeAddress& address) {
   return {};
 }
 
-Result<Report> VolumeTool::run_tier(Words words) {
-  const auto is = [&](std::string_view name, size_t count) {
-    return words.size() == 1 + count && words[0] == name;
-  };
-  if (!is("attach", 2) && !is("flush", 1) && !is("detach", 1))
-    return fail(EINVAL,
-                "`sanfs volume tier` takes attach, flush or detach, and their arguments; see "
-                "`sanfs volume --help`");
-  const srp::VolumeAddress address = TRY(find(words[1]));
-  if (is("attach", 2)) return attach(address, words[2]);
-  const Status written = write_back(address);
-  if (is("flush", 1)) {
-    TRY(written);
-    return Report{
-        {"done", fmt::format("The disks of {} have all that was written to it.", address.text())}};
-  }
-  // The target tries what is left once more, while I/O waits.
+Result<Report> VolumeTool::flush(const srp::VolumeAddress& address) {
+  TRY(write_back(address));
+  return Report{
+      {"done", fmt::format("The disks of {} have all that was written to it.", address.text())}};
+}
+
+Result<Report> VolumeTool::detach(const srp::VolumeAddress& address) {
+  std::ignore = write_back(address);  // The target tries what is left once more, while I/O waits.
   wire::DetachTiers request;
   request.set_name(address.volume);
   request.set_force(options_.force);

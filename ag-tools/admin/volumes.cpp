@@ -191,7 +191,13 @@ Result<Report> VolumeTool::run(Words words) {
   if (is("grant", 2) || is("revoke", 2))
     return set_grant(TRY(find(words[1])), words[2], is("grant", 2));
   if (is("stats", 1)) return stats(TRY(find(words[1])));
-  if (is("tier", 2) || is("tier", 3)) return run_tier(words.subspan(1));
+  if (is("tier", 3) && words[1] == "attach") return attach(TRY(find(words[2])), words[3]);
+  if (is("tier", 2) && words[1] == "flush") return flush(TRY(find(words[2])));
+  if (is("tier", 2) && words[1] == "detach") return detach(TRY(find(words[2])));
+  if (is("tier", 2) || is("tier", 3))
+    return fail(EINVAL,
+                "`sanfs volume tier` takes attach, flush or detach, and their arguments; see "
+                "`sanfs volume --help`");
   if (is("group", 3) && words[1] == "add")
     return add_member(TRY(parse_target(words[2])), TRY(parse_target(words[3])));
   if (is("remove", 1)) {

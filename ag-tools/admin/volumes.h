@@ -39,9 +39,10 @@ class VolumeTool {
   Result<Report> add_member(const Address& member, const Address& joiner);
 
   // In tiers.cpp.
-  Result<Report> run_tier(Words words);
   Result<Report> attach(const srp::VolumeAddress& address, const std::string& path);
   Status write_back(const srp::VolumeAddress& address);
+  Result<Report> flush(const srp::VolumeAddress& address);
+  Result<Report> detach(const srp::VolumeAddress& address);
   Result<Report> stats(const srp::VolumeAddress& address);
   static void print_stats(const Report& report);
 
