@@ -43,6 +43,24 @@ Status require_size(const std::string& path, uint64_t bytes, uint64_t smallest_b
               format_size(bytes));
 }
 
+// Which part of the filesystem that is being extended has the device with this label, if any.
+std::optional<AgNumber> own_user_of(const Label& label, const NewDevices::Rules& rules) {
+  for (const AgDescription& ag : rules.own_ags) {
+    if (std::ranges::contains(ag.members, label.device, &MemberDescription::device))
+      return ag.number;
+  }
+  // Where the halves of the metadata mirror are not listed, the label has to do.
+  if (label.filesystem == rules.own_filesystem && label.ag == kMetadataDevice &&
+      !std::ranges::contains(rules.own_ags, kMetadataDevice, &AgDescription::number))
+    return kMetadataDevice;
+  return std::nullopt;
+}
+
+std::string role_in(AgNumber ag) {
+  if (ag == kMetadataDevice) return "this filesystem's metadata device";
+  return ag == kPoolDisk ? "a disk of this target" : fmt::format("a member of AG {}", raw(ag));
+}
+
 }  // namespace
 
 NewDevices::~NewDevices() {
@@ -116,18 +134,8 @@ Status NewDevices::check_existing(Candidate& candidate, const Rules& rules) {
 Result<std::string> NewDevices::describe_label(BlockDevice& device, const Rules& rules) {
   const auto label = TRY(read_label(device));
   if (!label) return "";
-  const bool is_own = label->filesystem == rules.own_filesystem;
-  if (is_own && label->ag == kMetadataDevice &&
-      !std::ranges::contains(rules.own_ags, kMetadataDevice, &AgDescription::number)) {
-    return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
-  }
-  for (const AgDescription& ag : rules.own_ags) {
-    if (!std::ranges::contains(ag.members, label->device, &MemberDescription::device)) continue;
-    if (ag.number == kMetadataDevice)
-      return fail(EBUSY, "{} is in use as this filesystem's metadata device", device.name());
-    return fail(EBUSY, "{} is in use as {}", device.name(),
-                ag.number == kPoolDisk ? "a disk of this target"
-                                       : fmt::format("a member of AG {}", raw(ag.number)));
+  if (const std::optional<AgNumber> user = own_user_of(*label, rules)) {
+    return fail(EBUSY, "{} is in use as {}", device.name(), role_in(*user));
   }
   // A live owner would have mended a damaged owner block.
   const Status unowned = require_no_owner(world_.loop, device, *label);

@@ -82,7 +82,7 @@ Result<Report> Mender::replace(const std::string& ag, const std::string& member,
   const AgNumber number = ag == "meta" ? kMetadataDevice : TRY(parse_ag(ag));
   const auto found = std::ranges::find(rules.own_ags, number, &AgDescription::number);
   if (found == rules.own_ags.end()) return fail(ENOENT, "there is no AG {}", ag);
-  const AgDescription& set = *found;
+  const AgDescription set = *found;
   if (number != kMetadataDevice && !Geometry(set).is_protected())
     return fail(EINVAL, "AG {0} is {1}, so its members cannot be rebuilt; run `sanfs ag drain {0}`",
                 ag, name_of(set.joining));
@@ -94,7 +94,7 @@ Result<Report> Mender::replace(const std::string& ag, const std::string& member,
   if (device) {
     // Its own device may come back as a new one, once it is out of use.
     if (request.member() < set.members.size() && !set.members[request.member()].is_in_use())
-      found->members[request.member()].device = world.random.next<UniqueId>();
+      found->members.erase(found->members.begin() + request.member());
     rules.smallest_bytes = set.smallest_member_blocks() * kBlockBytes;
     TRY(devices.check({*device}, rules));
   }
