@@ -20,6 +20,12 @@ DEFINE_bool(force, false, "overwrite a filesystem that is not in use");
 namespace sanfs::tools {
 namespace {
 
+// A key that is not named gets a name that no other has had.
+bool has_admin_key(const std::string& key_file) {
+  return !key_file.empty() &&
+         ::access(ClusterKey{.file = key_file}.admin_file().c_str(), F_OK) == 0;
+}
+
 Result<int> make_filesystem(const std::string& path, HostLoop& loop, World& world) {
   TRY(check_plain_name(FLAGS_name, MasterSuperblock::kLongestName));
   NewDevices devices(world);
@@ -30,7 +36,7 @@ Result<int> make_filesystem(const std::string& path, HostLoop& loop, World& worl
   // A filesystem on a target shares the target's key.
   const auto volume = std::ranges::find_if(paths, srp::is_volume_address);
   const bool makes_key = volume == paths.end();
-  const bool makes_admin_key = makes_key && ::access((FLAGS_key + ".admin").c_str(), F_OK) != 0;
+  const bool makes_admin_key = makes_key && !has_admin_key(FLAGS_key);
   const ClusterKey key = TRY(
       makes_key ? ClusterKey::create(world.random, FLAGS_key, key_stem(FLAGS_name, id))
                 : key_accepted_at(loop, TRY(srp::VolumeAddress::parse(*volume)).target, FLAGS_key));
