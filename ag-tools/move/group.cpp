@@ -10,6 +10,8 @@ namespace {
 using srp::Placement;
 
 constexpr size_t kMostAnnouncements = 100;
+// A target hangs up after a minute of silence, and a low rate can make a pause longer than that.
+constexpr Duration kRedialInterval = 10s;
 
 Result<Address> address_of(const std::string& member) {
   return Address::parse(member, srp::kDefaultTargetPort);
@@ -172,11 +174,19 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
   Pace pace(loop_, supervision);
   uint64_t done = 0;
   for (const auto& [member, ranges] : std::views::zip(members, owed)) {
+    std::unique_ptr<Caller> from;
+    std::unique_ptr<Caller> to;
+    Instant dialed_at;
     for (Placement::ShareRange rest : ranges) {
       while (!rest.empty()) {
         const auto part =
             Placement::ShareRange::of(rest.begin, Placement::kStepBlocks).intersect(rest);
-        TRY(move_blocks(*TRY(call(member)), *TRY(call(members.back())), delivery, part));
+        if (!from || loop_.now() > dialed_at + kRedialInterval) {
+          dialed_at = loop_.now();
+          from = TRY(call(member));
+          to = TRY(call(members.back()));
+        }
+        TRY(move_blocks(*from, *to, delivery, part));
         rest.begin = part.end;
         TRY(pace.advance(part.length(), done += part.length(), total));
       }

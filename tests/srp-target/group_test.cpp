@@ -129,6 +129,18 @@ TEST(Groups, AMemberNoLongerCountsTheLostBlocksThatItHasGivenAway) {
   });
 }
 
+TEST(Groups, AMoveGoesOnAfterAPauseInWhichTheTargetsHaveHungUp) {
+  with_members(1, [](Site& site, Members& members) {
+    bool has_paused = false;
+    const auto pause_once = [&](uint64_t /*done_bytes*/, uint64_t /*total_bytes*/) {
+      if (!std::exchange(has_paused, true)) site.loop.sleep(70s);
+      return Status();
+    };
+    must(members.add(3, {.on_progress = pause_once}));
+    EXPECT_TRUE(has_paused);
+  });
+}
+
 class GroupsAtRandom : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(GroupsAtRandom, AMemberJoinsUnderWritersWhileTargetsLosePower) {
