@@ -1,5 +1,4 @@
-// The subcommands of `sanfs`. Each asks the server for a report, which is printed as JSON or as
-// text.
+// The subcommands of `sanfs`. Each gives a report, which is printed as JSON or as text.
 #pragma once
 
 #include <nlohmann/json.hpp>

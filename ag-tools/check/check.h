@@ -22,7 +22,7 @@ struct CheckReport {
 
   uint64_t problem_count = 0;
   std::vector<std::string> problems;
-  std::vector<std::string> notes;  // What the next start of the server will see to.
+  std::vector<std::string> notes;  // What is worth knowing, but is no damage.
   uint64_t inodes = 0;
   uint64_t total_blocks = 0;
   uint64_t file_blocks = 0;

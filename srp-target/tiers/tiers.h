@@ -5,8 +5,9 @@
 // names data that is not durable, and never has a write without the invalidations that came with
 // it. A slot is written again only after a commit has unmapped it.
 //
-// When the flash fails, the read cache is forgotten for good and writes go to the disks. Its dirty
-// blocks stay in the map, so they give errors and never what the disks have.
+// When the flash fails, the read cache is forgotten for good and writes go to the disks. Dirty
+// blocks stay in the map, or are marked as lost if no commit has covered them, so they give errors
+// and never what the disks have.
 #pragma once
 
 #include "srp-target/tiers/tier_reader.h"

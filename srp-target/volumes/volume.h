@@ -36,7 +36,7 @@ class Volume final : public Space {
   // Of those that it holds.
   [[nodiscard]] uint64_t lost_blocks() const;
 
-  // Of every record of this volume.
+  // Of its records of that kind. Those of all kinds lie under `key("")`.
   [[nodiscard]] std::string key(std::string_view kind) const;
 
   // For the pool.
