@@ -1,7 +1,6 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
+#include <functional>
 #include <map>
 
 #include "common/base/latencies.h"

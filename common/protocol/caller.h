@@ -4,7 +4,7 @@
 
 namespace sanfs {
 
-// A tool's end of a connection to the metadata server. It asks one thing at a time.
+// Asks the metadata server, or a target, one thing at a time.
 class Caller {
  public:
   Caller(Loop& loop, std::unique_ptr<Stream> stream) : channel_(loop, std::move(stream)) {}
