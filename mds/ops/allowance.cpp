@@ -1,4 +1,6 @@
-#include "mds/ops/operation.h"
+#include "common/protocol/convert.h"
+#include "mds/ops/shortage.h"
+#include "mds/tree/ledger.h"
 
 namespace sanfs::mds {
 namespace {

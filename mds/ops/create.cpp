@@ -1,5 +1,6 @@
 #include "common/protocol/changes.h"
 #include "mds/ops/operation.h"
+#include "mds/ops/shortage.h"
 #include "mds/tree/acl.h"
 
 namespace sanfs::mds {

@@ -1,6 +1,7 @@
 #include "mds/ops/operation.h"
 
 #include "common/protocol/changes.h"
+#include "mds/ops/shortage.h"
 #include "mds/tree/unfinished.h"
 
 namespace sanfs::mds {

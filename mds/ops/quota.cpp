@@ -1,4 +1,5 @@
 #include "mds/ops/operation.h"
+#include "mds/ops/shortage.h"
 
 namespace sanfs::mds {
 namespace {

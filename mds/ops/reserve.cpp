@@ -1,4 +1,5 @@
 #include "mds/ops/operation.h"
+#include "mds/ops/shortage.h"
 #include "mds/space/allocator.h"
 #include "mds/space/grants.h"
 
