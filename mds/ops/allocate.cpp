@@ -110,7 +110,6 @@ class Allocation {
 
 Result<wire::Allocate::Reply> serve(Call& call, const wire::Allocate& request) {
   if (request.range().end() > kLargestFileBytes) return fail(EFBIG);
-  TRY(call.services.leases.wait_until_resumed(call.client));  // Then all allowances are known.
   const Status allocated = Allocation(call, request).run();
   // Whatever freed these blocks must be durable before the client writes them.
   TRY(call.sync());

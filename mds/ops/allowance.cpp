@@ -76,7 +76,6 @@ Status QuotaRecalls::make_room(Call& call) {
 }
 
 Result<wire::GetAllowance::Reply> serve(Call& call, const wire::GetAllowance& request) {
-  TRY(call.services.leases.wait_until_resumed(call.client));
   for (const wire::Account& account : request.accounts())
     call.services.allowances.await_calm(from_wire(account));
   return within_quotas(call, [&] { return grant_allowances(call, request); });

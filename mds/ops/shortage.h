@@ -30,6 +30,7 @@ struct QuotaRecalls {
 // Runs `attempt` until it is within its quotas, or is sure not to be.
 template <class Attempt>
 auto within_quotas(Call& call, Attempt attempt) -> decltype(attempt()) {
+  TRY(call.services.leases.wait_until_resumed(call.client));  // Then all allowances are known.
   for (QuotaRecalls recalls;;) {
     auto outcome = attempt();
     if (outcome || outcome.error().code != EDQUOT) return outcome;

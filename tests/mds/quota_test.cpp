@@ -136,6 +136,43 @@ TEST(Quota, AHolderThatIsAwayForAMomentCausesNoRefusal) {
   });
 }
 
+TEST(Quota, AfterARestartNoOneTakesWhatAnAbsentClientWasAllowed) {
+  Cluster::run({}, [](Cluster& cluster) {
+    constexpr Amount kLimit{kNoLimit, 100};
+    Client& away = cluster.add_client();
+    Client& other = cluster.add_client();
+    const auto create = [](Client& client, const client::Pin& directory, int number) {
+      return client->names.create(*directory, std::to_string(number), {.mode = S_IFREG | 0644});
+    };
+    const auto theirs = must(away.make("theirs", S_IFDIR | 0755));
+    const auto own = must(other.make("own", S_IFDIR | 0755));
+    set_quota(cluster, kRoot, kLimit);
+    must(create(away, theirs, 0));
+    const auto first = must(create(other, own, 0));
+    cluster.loop.sleep(1s);
+
+    away.fate().isolate(true);
+    TaskGroup working(cluster.loop);
+    working.spawn([&] {
+      for (int number = 1; number <= 5; ++number) std::ignore = create(away, theirs, number);
+    });
+    std::ignore = cluster.end_server();
+    cluster.start_server();
+    // While the link waits, creates in its directory go to the server.
+    working.spawn([&] { must(other->names.link(*first, *own, "link")); });
+    working.spawn([&] {
+      cluster.loop.sleep(1s);
+      for (int number = 1; create(other, own, number);) ++number;
+    });
+    cluster.loop.sleep(5s);
+    away.fate().isolate(false);
+    working.join();
+    for (Client* client : {&away, &other}) must((*client)->write_behind.sync_all());
+    cluster.loop.sleep(5s);
+    EXPECT_LE(used_by(cluster, kRoot).files, kLimit.files);
+  });
+}
+
 TEST(Quota, LengtheningAFileOnParityPaysForTheRestOfItsRow) {
   Cluster::run({.joining = Joining::kRaid5, .members = 5}, [](Cluster& cluster) {
     Client& client = cluster.add_client();
