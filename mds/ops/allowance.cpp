@@ -8,8 +8,8 @@ namespace {
 // A client gets more than it needs: up to this much, and up to this part of what is left.
 constexpr Amount kAhead{256 * kMiB / kBlockBytes, 4096};
 constexpr uint64_t kShareOfRest = 8;
-// What it has spent counts twice, so past this it is asked to return it.
-constexpr Amount kMostOut{8 * kAhead.blocks, 8 * kAhead.files};
+// What it has spent counts twice, so past this and that part of the rest it is asked to return it.
+constexpr Amount kMuchOut{8 * kAhead.blocks, 8 * kAhead.files};
 // For a holder that is away to come back, or be evicted.
 constexpr Duration kPatienceWithHolders = 30s;
 constexpr Duration kPauseBetweenRecalls = 20ms;
@@ -34,19 +34,25 @@ void recall_allowances(Call& call, const Account& account) {
 Result<wire::GetAllowance::Reply> grant_allowances(Call& call, const wire::GetAllowance& request) {
   const Amount needed = from_wire(request.needed());
   Transaction transaction = TRY(call.store().begin());
-  wire::GetAllowance::Reply reply;
-  for (const wire::Account& account : request.accounts()) {
-    const Amount rest = TRY(require_quota(call, transaction, from_wire(account), needed)) - needed;
-    const Amount ahead{needed.blocks > 0 ? std::min(rest.blocks / kShareOfRest, kAhead.blocks) : 0,
-                       needed.files > 0 ? std::min(rest.files / kShareOfRest, kAhead.files) : 0};
-    wire::Allowance& granted = *reply.add_granted();
-    *granted.mutable_account() = account;
-    to_wire(needed + ahead, granted.mutable_amount());
+  std::map<Account, Amount> shares;
+  for (const wire::Account& sent : request.accounts()) {
+    const Account account = from_wire(sent);
+    const Amount rest = TRY(require_quota(call, transaction, account, needed)) - needed;
+    shares[account] = {rest.blocks / kShareOfRest, rest.files / kShareOfRest};
   }
+  wire::GetAllowance::Reply reply;
   bool has_much = false;
-  for (const wire::Allowance& granted : reply.granted())
-    has_much |= !kMostOut.covers(call.services.allowances.give(
-        call.client, from_wire(granted.account()), from_wire(granted.amount())));
+  for (const auto& [account, share] : shares) {
+    const Amount ahead{needed.blocks > 0 ? std::min(share.blocks, kAhead.blocks) : 0,
+                       needed.files > 0 ? std::min(share.files, kAhead.files) : 0};
+    wire::Allowance& granted = *reply.add_granted();
+    to_wire(account, granted.mutable_account());
+    to_wire(needed + ahead, granted.mutable_amount());
+    const Amount held = call.services.allowances.give(call.client, account, needed + ahead);
+    const Amount most{std::max(share.blocks, kMuchOut.blocks),
+                      std::max(share.files, kMuchOut.files)};
+    has_much = has_much || !most.covers(held);
+  }
   if (has_much) call.peer.outbox.notify(wire::RecallSpace());
   return reply;
 }

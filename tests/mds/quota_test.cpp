@@ -173,6 +173,25 @@ TEST(Quota, AfterARestartNoOneTakesWhatAnAbsentClientWasAllowed) {
   });
 }
 
+TEST(Quota, SpentAllowancesAreRecalledOnlyWhenTheyAreMuchOfWhatIsLeft) {
+  Cluster::run({}, [](Cluster& cluster) {
+    constexpr uint64_t kGiBBlocks = kGiB / kBlockBytes;
+    client::Quotas& quotas = cluster.add_client()->path.quotas;
+    const auto is_recalled_under = [&](uint64_t limit_blocks) {
+      set_quota(cluster, kRoot, {limit_blocks, kNoLimit});
+      const uint64_t round = quotas.round();
+      for (int piece = 0; piece < 16; ++piece) {
+        must(quotas.provide({}, {kGiBBlocks / 4}));
+        std::ignore = quotas.try_pay({}, {kGiBBlocks / 4});
+      }
+      cluster.loop.sleep(1s);
+      return quotas.round() != round;
+    };
+    EXPECT_FALSE(is_recalled_under(1024 * kGiBBlocks));
+    EXPECT_TRUE(is_recalled_under(16 * kGiBBlocks));
+  });
+}
+
 TEST(Quota, LengtheningAFileOnParityPaysForTheRestOfItsRow) {
   Cluster::run({.joining = Joining::kRaid5, .members = 5}, [](Cluster& cluster) {
     Client& client = cluster.add_client();
