@@ -25,10 +25,14 @@ Result<std::vector<InodeNumber>> Unfinished::all() {
   return numbers;
 }
 
-Result<bool> Unfinished::trim_to_size(Inode& inode, const AgTable& ags, size_t& budget) {
+Result<bool> Unfinished::free_past_size(Inode& inode, const AgTable& ags, size_t& budget) {
   Allocator allocator(transaction_, ags);
   const auto beyond = ByteRange::from(FileOffset(inode.attributes.size));
-  const bool done = TRY(Layout(transaction_, inode).free(beyond, allocator, budget));
+  return Layout(transaction_, inode).free(beyond, allocator, budget);
+}
+
+Result<bool> Unfinished::trim_to_size(Inode& inode, const AgTable& ags, size_t& budget) {
+  const bool done = TRY(free_past_size(inode, ags, budget));
   TRY(DirectoryTree(transaction_).save(inode));
   if (done)
     TRY(inode.attributes.link_count > 0 ? tree_.erase({inode.number()})
@@ -41,7 +45,10 @@ Result<bool> Unfinished::destroy(InodeNumber number, const AgTable& ags, size_t&
   Inode inode = TRY(directories.load(number));
   if (inode.attributes.is_file()) {
     inode.attributes.size = 0;
-    if (!TRY(trim_to_size(inode, ags, budget))) return false;
+    if (!TRY(free_past_size(inode, ags, budget))) {
+      TRY(directories.save(inode));
+      return false;
+    }
   }
   --budget;
   TRY(directories.destroy(inode));

@@ -28,6 +28,8 @@ class Unfinished {
   Result<bool> destroy(InodeNumber number, const AgTable& ags, size_t& budget);
 
  private:
+  Result<bool> free_past_size(Inode& inode, const AgTable& ags, size_t& budget);
+
   Transaction& transaction_;
   Tree<InodeKey> tree_;
 };
