@@ -55,6 +55,7 @@ Result<bool> Fencer::preempt(const Membership& client) {
   const std::scoped_lock lock(clients_.changing_keys);
   if (!can_preempt(client)) return false;
   TRY(give_up_missing_members(client));
+  if (!can_preempt(client)) return false;  // An AG may have been lost meanwhile.
   for (const auto& [ag, reserved, key] : keys_of(client)) {
     TRY(reserved->reserve());  // Someone may have cleared it.
     TRY(reserved->preempt(key));
