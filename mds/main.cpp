@@ -81,7 +81,7 @@ Result<int> run(const Arguments& paths, HostLoop& loop, World& world) {
   if (!socket && !FLAGS_standby)
     TRY(require_no_owner(loop, device->sound_half(), label));  // It says more.
   const bool has_twin = FLAGS_standby && !require_no_owner(loop, device->sound_half(), label);
-  device.reset();
+  if (FLAGS_standby) device.reset();  // The mirror may change while it waits.
   const auto listener = require_key(loop, TRY(std::move(socket)), key);
   const StopSignals signals(loop, [&] {
     announce_stopping();
@@ -100,9 +100,8 @@ Result<int> run(const Arguments& paths, HostLoop& loop, World& world) {
     log::info("listening on {}", address.text());
     standing_by.schedule(has_twin ? 0ns : kUsualTakeOver);
   }
-  auto opened = FLAGS_standby
-                    ? standby.emplace(world, *listener).take_over(paths, opening)
-                    : Filesystem::open(world, TRY(open_either_half(world, paths)), opening);
+  auto opened = FLAGS_standby ? standby.emplace(world, *listener).take_over(paths, opening)
+                              : Filesystem::take(world, std::move(device), opening);
   standing_by.stop();
   if (const auto filesystem = TRY(std::move(opened))) {
     log_and_announce_ready(fmt::format("serving '{}' on {}", master.name.get(), address.text()));

@@ -71,10 +71,16 @@ Status require_current(World& world, MetadataDevice& device) {
 Result<std::unique_ptr<Filesystem>> Filesystem::open(World& world,
                                                      std::unique_ptr<BlockDevice> device,
                                                      const Options& options) {
+  return take(world, TRY(MetadataDevice::open(world, std::move(device), Access::kWrite)), options);
+}
+
+Result<std::unique_ptr<Filesystem>> Filesystem::take(World& world,
+                                                     std::unique_ptr<MetadataDevice> device,
+                                                     const Options& options) {
   Owner owner = options.owner;
   if (owner.fence) owner.fence = once_for_each_host(std::move(owner.fence));
   std::unique_ptr<Filesystem> self(new Filesystem);
-  self->device_ = TRY(MetadataDevice::open(world, std::move(device), Access::kWrite));
+  self->device_ = std::move(device);
   MetadataDevice& metadata = *self->device_;
   TRY(metadata.take(owner));
   TRY(require_current(world, metadata));

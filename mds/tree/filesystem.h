@@ -20,6 +20,10 @@ class Filesystem {
 
   static Result<std::unique_ptr<Filesystem>> open(World& world, std::unique_ptr<BlockDevice> device,
                                                   const Options& options);
+  // For a caller that has joined the halves already.
+  static Result<std::unique_ptr<Filesystem>> take(World& world,
+                                                  std::unique_ptr<MetadataDevice> device,
+                                                  const Options& options);
   ~Filesystem();
 
   Store& store() { return *store_; }
