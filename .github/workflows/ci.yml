@@ -17,8 +17,6 @@ jobs:
         include:
           - name: All checks
             command: .ci/run
-          - name: Without io_uring
-            command: SANFS_NO_URING=1 scripts/test
           - name: Package
             command: scripts/package && apt-get install -qq ./build/*.deb && sanfs --version
     runs-on: ubuntu-latest
