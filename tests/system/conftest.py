@@ -1,13 +1,12 @@
 import os
 import re
 import shutil
-import tempfile
 import threading
 from pathlib import Path
 
 import pytest
 from no_uring import refuse_io_uring
-from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, Target, run
+from support import BIN, KILLS, SOAK_SECONDS, Cluster, ManualCluster, Target, new_folder, run
 
 os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}:/usr/sbin:{BIN.parent}/prometheus/usr/bin"
 HUNG_SECONDS = 240 + SOAK_SECONDS + 4 * KILLS
@@ -24,8 +23,8 @@ def abort_mounts_under(folder):
 
 @pytest.fixture
 def folder():
-    """On a disk, which /tmp may not be. A test that hangs on a mount in it is made to fail."""
-    path = Path(tempfile.mkdtemp(prefix="sanfs-test-", dir=os.environ.get("TMPDIR", "/var/tmp")))
+    """A test that hangs on a mount in it is made to fail."""
+    path = new_folder()
     path.chmod(0o755)
     watchdog = threading.Timer(HUNG_SECONDS, abort_mounts_under, [path])
     watchdog.start()

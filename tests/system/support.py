@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/bin"
+HEADERS = "/usr/include/linux"  # A tree of small files to copy.
 MIB = 2**20
 NOBODY = 65534
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
@@ -39,6 +41,11 @@ def run(*command, check=True, **options):
                           errors="replace", timeout=200, **options)
     assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done
+
+
+def new_folder():
+    """On a disk, which /tmp may not be."""
+    return Path(tempfile.mkdtemp(prefix="sanfs-test-", dir=os.environ.get("TMPDIR", "/var/tmp")))
 
 
 def isolated(*namespaces):
@@ -168,8 +175,11 @@ class Cluster:
     def fsck(self):
         return run("sanfs-local", "fsck", self.folder).stdout
 
+    def command(self, *arguments):
+        return ["sanfs-local", "admin", self.folder, *arguments]
+
     def admin(self, *arguments):
-        return json.loads(run("sanfs-local", "admin", self.folder, *arguments, "--json").stdout)
+        return json.loads(run(*self.command(*arguments), "--json").stdout)
 
     def address(self, name="mds"):
         return re.findall(r"serving .* on (.*)", (self.folder / f"log/{name}.log").read_text())[-1]
@@ -203,6 +213,12 @@ class ManualCluster:
         self.meta = self.server = self.address = None
         self.devices = ""
         self.mounts = []
+
+    def format(self):
+        """Makes a small filesystem with one AG, and returns its metadata device."""
+        run("mkmds", self.folder / "meta", "--size=64M", "--key", self.key)
+        run("addag", self.folder / "meta", self.folder / "ag", "--size=64M")
+        return self.folder / "meta"
 
     def serve(self, meta, *options):
         self.meta = meta

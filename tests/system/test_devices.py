@@ -3,10 +3,8 @@ import shutil
 import subprocess
 
 import pytest
-from support import (AS_NOBODY, MIB, ON_TARGET, Cluster, clone_and_build, refuses, run, same_trees,
-                     verify_with_fio, wait_until)
-
-SOURCE_TREE = os.environ.get("SANFS_SOURCE_TREE", "/usr/include/linux")
+from support import (AS_NOBODY, HEADERS, MIB, ON_TARGET, Cluster, clone_and_build, refuses, run,
+                     same_trees, verify_with_fio, wait_until)
 
 
 @pytest.mark.parametrize("sector_bytes", [512, 4096])
@@ -20,8 +18,8 @@ def test_block_devices_are_found_again_under_other_names(loop_devices, manual, f
     run("addag", meta, *joined)
     manual.serve(meta)
     a, b = manual.mount("a"), manual.mount("b")
-    run("cp", "-a", SOURCE_TREE, a / "copy")
-    same_trees(SOURCE_TREE, b / "copy")
+    run("cp", "-a", HEADERS, a / "copy")
+    same_trees(HEADERS, b / "copy")
     manual.stop()
 
     loop_devices.detach_all()
@@ -29,7 +27,7 @@ def test_block_devices_are_found_again_under_other_names(loop_devices, manual, f
     assert names[-1] != meta
     manual.serve(names[-1])
     a, b = manual.mount("a"), manual.mount("b", "devices=/dev/loop*")
-    same_trees(SOURCE_TREE, b / "copy")
+    same_trees(HEADERS, b / "copy")
     verify_with_fio(a, b)
     a.chmod(0o1777)
     clone_and_build(a / "project", **AS_NOBODY)

@@ -2,11 +2,10 @@
 import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, isolated, needs_root, run
+from support import BIN, ROOT, isolated, needs_root, new_folder, run
 
 PROGRAMS = ["addag", "fsck.sanfs", "mkmds", "mount.sanfs", "sanfs", "sanfs-local", "sanfs-mds",
             "sanfs-target"]
@@ -24,7 +23,7 @@ def environment_of(prefix):
 @pytest.fixture(scope="module")
 def prefix():
     """Moved after the installation, so that no path in it can be relied on."""
-    folder = Path(tempfile.mkdtemp(prefix="sanfs-test-", dir=os.environ.get("TMPDIR", "/var/tmp")))
+    folder = new_folder()
     install(folder / "first")
     yield (folder / "first").rename(folder / "moved")
     shutil.rmtree(folder)

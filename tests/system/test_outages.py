@@ -11,17 +11,15 @@ import time
 
 import pytest
 
-from support import (KILLS, MIB, ON_TARGET, finish, has_ended, needs_root, run, same_trees, start,
-                     wait_until)
-
-SOURCE = "/usr/include/linux"
+from support import (HEADERS, KILLS, MIB, ON_TARGET, finish, has_ended, needs_root, run, same_trees,
+                     start, wait_until)
 
 
 def untar_until(done, folder, archive):
     while not done.is_set():
         folder.mkdir()
         run("tar", "-C", folder, "-xf", archive)
-        same_trees(folder, SOURCE)
+        same_trees(folder, HEADERS)
         run("rm", "-r", folder)
 
 
@@ -46,7 +44,7 @@ def await_turns(turns, jobs):
 @pytest.mark.parametrize("standby", [False, True])
 def test_jobs_ride_through_kills_of_the_server(new_cluster, folder, standby):
     cluster = new_cluster.up(*["--standby"] * standby)
-    run("tar", "-C", SOURCE, "-cf", folder / "source.tar", ".")
+    run("tar", "-C", HEADERS, "-cf", folder / "source.tar", ".")
     done, turns = multiprocessing.Event(), multiprocessing.Value("q")
     held = open(cluster.a / "held", "w+")
     fcntl.flock(held, fcntl.LOCK_EX)
@@ -106,7 +104,7 @@ def test_a_frozen_client_blocks_only_what_it_could_write(new_cluster):
     written.wait()
     with cluster.frozen("mnt0"):
         assert wait_until(lambda: evicted(cluster))[0]["blocked_paths"] == ["/file"]
-        status = run("sanfs-local", "admin", cluster.folder, "status").stdout
+        status = run(*cluster.command("status")).stdout
         assert f"Wake process {cluster.pid('mnt0')} or kill it" in status
         assert run("timeout", "0.5", "cat", cluster.b / "file", check=False).returncode == 124
         run("ls", "-l", cluster.b)
@@ -123,16 +121,14 @@ def test_a_standby_waits_for_a_frozen_server_and_says_why(new_cluster):
     cluster = new_cluster.up("--standby")
     (cluster.a / "file").write_text("kept")
     with cluster.frozen("mds"):
-        status = run("sanfs-local", "admin", cluster.folder, "status", check=False)
+        status = run(*cluster.command("status"), check=False)
         assert "is silent but may still write" in status.stderr
         cluster.kill("mds")
     assert (cluster.b / "file").read_text() == "kept"
 
 
 def test_the_fence_command_gets_the_frozen_process(manual):
-    run("mkmds", manual.folder / "meta", "--size", "64M", "--key", manual.key)
-    run("addag", manual.folder / "meta", manual.folder / "ag", "--size", "64M")
-    manual.serve(manual.folder / "meta", "--lease=4", '--fence=kill -9 "$SANFS_PROCESS"')
+    manual.serve(manual.format(), "--lease=4", '--fence=kill -9 "$SANFS_PROCESS"')
     victim, other = manual.mount("victim"), manual.mount("other")
     run("dd", "if=/dev/zero", f"of={victim}/file", "bs=1M", "count=1", "conv=fsync")
     client = manual.admin("clients")["clients"][0]
@@ -184,9 +180,7 @@ def far_side():
 
 @needs_root
 def test_a_mount_works_again_when_a_partition_heals(far_side, manual):
-    run("mkmds", manual.folder / "meta", "--size", "64M", "--key", manual.key)
-    run("addag", manual.folder / "meta", manual.folder / "ag", "--size", "64M")
-    manual.serve(manual.folder / "meta", "--lease=4", "--listen=198.18.0.1:0")
+    manual.serve(manual.format(), "--lease=4", "--listen=198.18.0.1:0")
     near = manual.mount("near")
     far = manual.mount("far", prefix=["nsenter", f"--net=/run/netns/{far_side}"])
     (far / "file").write_text("old")
@@ -200,14 +194,13 @@ def test_a_mount_works_again_when_a_partition_heals(far_side, manual):
     assert (near / "afterwards").read_text() == "works"
 
 
-def is_dropped(connection):
+def await_drop(connection):
     connection.settimeout(60)
     try:
         while connection.recv(4096):
             pass
     except ConnectionError:
         pass
-    return True
 
 
 def drip(connection):
@@ -233,6 +226,6 @@ def test_strangers_on_the_port_are_dropped_and_harm_no_client(cluster):
     assert (cluster.b / "file").read_text() == "meanwhile"
     for stranger in strangers:
         with stranger:
-            assert is_dropped(stranger)
+            await_drop(stranger)
     finish(dripping)
     assert "waiting for a server" not in (cluster.folder / "log/mnt0.log").read_text()

@@ -68,8 +68,8 @@ def test_warming_through_the_mount_that_wrote_a_tree_serves_all(pooled):
 
 
 def test_warming_needs_a_mount_that_is_in_the_pool(cluster):
-    assert "-o pool=SIZE" in run("sanfs-local", "admin", cluster.folder, "pool").stdout
-    refuses("is not in the pool", "sanfs-local", "admin", cluster.folder, "pool", "warm", cluster.a)
+    assert "-o pool=SIZE" in run(*cluster.command("pool")).stdout
+    refuses("is not in the pool", *cluster.command("pool", "warm", cluster.a))
 
 
 def test_the_model_holds_while_a_lender_is_frozen_and_killed(new_cluster, folder):

@@ -85,9 +85,7 @@ def test_a_change_by_another_user_takes_a_files_privileges(cluster, change):
 
 
 def test_a_directory_can_be_mounted_and_options_are_obeyed(manual):
-    run("mkmds", manual.folder / "meta", "--size", "64M", "--key", manual.key)
-    run("addag", manual.folder / "meta", manual.folder / "ag", "--size", "64M")
-    manual.serve(manual.folder / "meta")
+    manual.serve(manual.format())
     whole = manual.mount("whole")
     (whole / "a/b").mkdir(parents=True)
     (whole / "a/b/file").write_bytes(b"bytes")

@@ -57,12 +57,11 @@ def test_a_tree_is_a_filesystem_of_its_own_to_df_and_mv(cluster, manual):
     assert refusal.value.errno == errno.EXDEV
     run("mv", cluster.b / "tree/file", cluster.b)
     wait_until(lambda: cluster.admin("du", cluster.a / "tree")["used_bytes"] == 0)
-    refuses("not the top of a quota tree", "sanfs-local", "admin", cluster.folder, "du", cluster.a)
+    refuses("not the top of a quota tree", *cluster.command("du", cluster.a))
 
 
 @needs_root
-def test_a_user_is_held_to_a_quota_until_it_is_removed(new_cluster):
-    cluster = new_cluster.up()
+def test_a_user_is_held_to_a_quota_until_it_is_removed(cluster):
     cluster.a.chmod(0o777)
     cluster.admin("quota", "set", "user", "nobody", "--bytes", "1M")
     write = ["dd", "if=/dev/zero", f"of={cluster.b}/file", "bs=64k", "count=32", "conv=fsync"]

@@ -11,10 +11,6 @@ from support import MIB, ON_TARGET, fio_verifying, refuses, run, verify_with_fio
 on_images = pytest.mark.skipif(ON_TARGET, reason="takes image files away from the mounts")
 
 
-def admin(cluster, *arguments):
-    return ["sanfs-local", "admin", cluster.folder, *arguments]
-
-
 def cut_off(*loop_devices):
     """Shrinks each to one sector. If its image shrank instead, it would give zeros and no error."""
     get_status, set_status, size_limit_offset = 0x4C05, 0x4C04, 32
@@ -56,7 +52,7 @@ def test_members_fail_under_two_writers_and_are_rebuilt(loop_devices, manual, fo
 def test_an_ag_is_drained_and_removed_under_fio(cluster):
     (cluster.a / "file").write_bytes(text := os.urandom(9 * MIB))
     before = (cluster.a / "file").stat()
-    refuses("has not been drained", *admin(cluster, "ag", "remove", "1"))
+    refuses("has not been drained", *cluster.command("ag", "remove", "1"))
     with fio_verifying(cluster.a, cluster.b):
         assert cluster.admin("ag", "drain", "1", "--rate=20M")["files"] >= 3
         cluster.admin("ag", "remove", "1")
@@ -73,7 +69,7 @@ def test_a_rebuild_that_is_stopped_or_killed_goes_on(new_cluster):
     (cluster.folder / "ag0-1.img").unlink()
     cluster.up()
     assert states(cluster) == ["sound", "missing", "sound", "sound"]
-    replace = admin(cluster, "ag", "replace", "0", "1")
+    replace = cluster.command("ag", "replace", "0", "1")
     refuses("too small", *replace, cluster.folder / "new.img", "--size=100M")
     refuses("in use", *replace, cluster.folder / "ag0-0.img", "--force")
 
@@ -97,8 +93,8 @@ def test_replicas_outlive_an_ag_and_the_other_files_are_listed(new_cluster):
     safe, text = cluster.a / "safe", os.urandom(5 * MIB)
     safe.mkdir()
     for option in ["--replicas=4", "--stripe-unit=4k", "--stripe-count=x", "--ags="]:
-        refuses("takes", *admin(cluster, "layout", "set", safe, option))
-    refuses("there is no AG 7", *admin(cluster, "layout", "set", safe, "--ags=7"))
+        refuses("takes", *cluster.command("layout", "set", safe, option))
+    refuses("there is no AG 7", *cluster.command("layout", "set", safe, "--ags=7"))
     cluster.admin("layout", "set", safe, "--replicas=2", "--stripe-count=2", "--stripe-unit=256k")
     (cluster.b / "safe/below").mkdir()
     for name in ["safe/below/file", "not\nsafe"]:
@@ -110,10 +106,10 @@ def test_replicas_outlive_an_ag_and_the_other_files_are_listed(new_cluster):
     (cluster.folder / "ag1-0.img").unlink()
     cluster.up()
     assert (safe / "below/file").read_bytes() == text
-    assert "sanfs ag drain 1" in run(*admin(cluster, "status")).stdout
-    assert len(run(*admin(cluster, "ag", "hurt")).stdout.splitlines()) == 1
+    assert "sanfs ag drain 1" in run(*cluster.command("status")).stdout
+    assert len(run(*cluster.command("ag", "hurt")).stdout.splitlines()) == 1
     assert [file["path"] for file in cluster.admin("ag", "hurt", "1")["files"]] == ["/not\nsafe"]
-    assert run(*admin(cluster, "ag", "drain", "1"), check=False).returncode == 1
+    assert run(*cluster.command("ag", "drain", "1"), check=False).returncode == 1
     (cluster.a / "not\nsafe").unlink()
     cluster.admin("ag", "remove", "1")
     assert cluster.admin("scrub")["ok"]
@@ -136,7 +132,7 @@ def test_either_half_of_the_metadata_is_replaced_and_it_grows(new_cluster, lost)
 
     [other] = {"meta.img", "mirror.img"} - {lost}
     inodes = os.statvfs(cluster.a).f_ffree
-    refuses("first make it larger", *admin(cluster, "grow"))
+    refuses("first make it larger", *cluster.command("grow"))
     run("truncate", "--size=5G", cluster.folder / other)
     assert cluster.admin("grow")["bytes"] == 5 * 2**30
     wait_until(lambda: os.statvfs(cluster.a).f_ffree > inodes)
@@ -158,10 +154,8 @@ def test_status_warns_before_the_metadata_device_is_full(manual, folder):
 
 
 def test_one_command_makes_a_volume_an_ag_and_binds_a_directory(target, manual, folder):
-    run("mkmds", folder / "meta", "--size=64M", "--key", manual.key)
-    run("addag", folder / "meta", folder / "local", "--size=64M")
+    manual.serve(manual.format())
     target.start().add_disk("200M")
-    manual.serve(folder / "meta")
     bound = manual.mount("a") / "bound"
     bound.mkdir()
     command = ["addag", manual.address, target.url("own"), "--size=64M", "--key", manual.key]

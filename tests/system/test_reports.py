@@ -17,7 +17,7 @@ def test_top_names_the_busy_file_and_who_waits(cluster):
     jobs = [start(write, mount) for mount in cluster.mounts()]
     try:
         report = cluster.admin("top")
-        text = run("sanfs-local", "admin", cluster.folder, "top").stdout
+        text = run(*cluster.command("top")).stdout
     finally:
         (cluster.folder / "enough").touch()
         finish(*jobs)
@@ -48,4 +48,4 @@ def test_the_histogram_of_an_ag_adds_up_and_shows_holes(new_cluster):
     report = cluster.admin("ag", "show", "0")
     assert sum(sizes["bytes"] for sizes in report["free_extents"]) == report["free_bytes"]
     assert {"least_bytes": 65536, "extents": 10, "bytes": 655360} in report["free_extents"]
-    assert "####" in run("sanfs-local", "admin", cluster.folder, "ag", "show", "0").stdout
+    assert "####" in run(*cluster.command("ag", "show", "0")).stdout
