@@ -67,7 +67,8 @@ def test_warming_through_the_mount_that_wrote_a_tree_serves_all(pooled):
     assert read_everywhere(pooled, files) == 0
 
 
-def test_warming_needs_a_mount_that_is_in_the_pool(cluster):
+def test_warming_needs_a_mount_that_is_in_the_pool(new_cluster):
+    cluster = new_cluster.up("-o", "pool=0")  # Whatever SANFS_POOL says.
     assert "-o pool=SIZE" in run(*cluster.command("pool")).stdout
     refuses("is not in the pool", *cluster.command("pool", "warm", cluster.a))
 
