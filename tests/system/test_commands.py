@@ -105,7 +105,8 @@ def test_a_key_saved_by_any_editor_works(cluster, folder):
 
 @pytest.mark.parametrize("program", ["mkmds", "addag", "sanfs-mds", "mount.sanfs", "fsck.sanfs",
                                      "sanfs", "sanfs ag", "sanfs layout", "sanfs volume",
-                                     "sanfs key", "sanfs pool", "sanfs quota", "sanfs-local"])
+                                     "sanfs key", "sanfs pool", "sanfs quota", "sanfs-local",
+                                     "sanfs-target"])
 def test_help_is_short_and_has_an_example(program):
     text = run(*program.split(), "--help").stdout
     assert f"example: {program} " in text and len(text.splitlines()) < 25

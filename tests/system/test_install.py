@@ -72,9 +72,9 @@ def test_a_man_page_has_every_word_of_the_help(prefix, program):
     page = run("man", "--warnings", "-l", prefix / f"share/man/man8/{program}.8.gz",
                env={**environment_of(prefix), "MANWIDTH": "200"})
     assert page.stderr == ""
-    topics = [[], ["ag"], ["layout"], ["volume"]] if program == "sanfs" else [[]]
-    for topic in topics:
-        words = set(re.findall(r"[\w-]+", run(program, *topic, "--help").stdout))
+    topics = ["ag", "key", "layout", "pool", "quota", "volume"] if program == "sanfs" else []
+    for topic in ["", *topics]:
+        words = set(re.findall(r"[\w-]+", run(program, *topic.split(), "--help").stdout))
         assert words - set(re.findall(r"[\w-]+", page.stdout)) <= {"usage", "options"}
 
 
