@@ -1,8 +1,6 @@
 """Runs each workload on each system in turn, round after round, and prints the medians."""
-import argparse
 import statistics
 import sys
-import tempfile
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -10,11 +8,10 @@ from itertools import product
 from pathlib import Path
 
 import blocks
-from measure import BIN, MIB, Figure, Meter, run
+from measure import MIB, SANFS_LOCAL, Figure, Meter, new_folder, new_parser, run
 from workloads import WORKLOADS, Scale, System, one_large_file
 
 HERE = Path(__file__).resolve().parent
-SANFS_LOCAL = BIN / "sanfs-local"
 PEERS = {"MooseFS": "moosefs", "GlusterFS": "glusterfs"}
 ON_TARGET = "sanfs on a target"
 
@@ -71,8 +68,7 @@ def measure_blocks(scale: Scale, rounds: int, cleanup: ExitStack, samples: Sampl
 
 def main() -> None:
     workloads = {workload.__name__: workload for workload in WORKLOADS}
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
+    parser = new_parser("scripts/bench", __doc__)
     parser.add_argument("--mib", type=int, default=512, help="the size of the large file")
     parser.add_argument("--files", type=int, default=5000, help="in one directory")
     parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
@@ -83,7 +79,7 @@ def main() -> None:
 
     samples: Samples = defaultdict(lambda: defaultdict(list))
     with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))).resolve()
+        folder = new_folder(options.dir, cleanup)
         systems = start_systems(folder, cleanup)
         scale = Scale(options.mib * MIB, options.files, folder, Meter(folder))
         for number, name, system in product(range(options.rounds + 1), options.only, systems):

@@ -1,5 +1,4 @@
 """Measures how sanfs changes with many files, many clients and age."""
-import argparse
 import json
 import os
 import random
@@ -13,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from measure import BIN, MIB, Meter, fsync, run
+from measure import BIN, MIB, SANFS_LOCAL, Meter, fsync, new_parser, run
 from workloads import Scale, fio
 
 SAMPLE_FILES = 10_000
@@ -26,7 +25,7 @@ class Cluster:
         self.own, self.other = folder / "mnt0", folder / "mnt1"
 
     def local(self, verb: str, *arguments: object) -> str:
-        return run(BIN / "sanfs-local", verb, self.folder, *arguments)
+        return run(SANFS_LOCAL, verb, self.folder, *arguments)
 
     def process(self, name: str) -> Path:
         return Path("/proc", (self.folder / f"run/{name}.pid").read_text().strip())
@@ -166,8 +165,7 @@ def aging(scratch: Path, _counts: list[int]) -> None:
 def main() -> None:
     trials = {trial.__name__: trial
               for trial in (one_directory, tree, many_clients, longest_wait, aging)}
-    parser = argparse.ArgumentParser(prog="scripts/bench growth", description=__doc__)
-    parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
+    parser = new_parser("scripts/bench growth", __doc__)
     parser.add_argument("--files", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--only", nargs="+", choices=trials, default=trials)
     options = parser.parse_args()

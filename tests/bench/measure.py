@@ -1,13 +1,18 @@
 """Times jobs from cold caches, and counts the flushes that reach the disk meanwhile."""
+import argparse
 import multiprocessing
 import os
+import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 BIN = Path(__file__).resolve().parents[2] / "build/bin"
+SANFS_LOCAL = BIN / "sanfs-local"
 MIB = 2**20
 PATIENCE_SECONDS = 3600
 FLUSHES_FIELD = 15  # Of a disk's statistics.
@@ -22,6 +27,25 @@ class Figure:
 def run(*command: object) -> str:
     return subprocess.run([str(word) for word in command], check=True, text=True,
                           stdout=subprocess.PIPE, timeout=PATIENCE_SECONDS).stdout
+
+
+def new_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=command, description=description)
+    parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
+    return parser
+
+
+def new_folder(parent: str, cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=parent))).resolve()
+
+
+def print_medians(samples: dict[str, dict[str, list[float]]], columns: list[str]) -> None:
+    """The samples are by row, and then by column."""
+    print("| Row |", " | ".join(columns), "|\n|---|" + "--:|" * len(columns))
+    for row, by_column in samples.items():
+        cells = (f"{statistics.median(by_column[name]):,.0f}" if by_column[name] else ""
+                 for name in columns)
+        print(f"| {row} |", " | ".join(cells), "|")
 
 
 def fsync(path: Path) -> None:

@@ -6,7 +6,6 @@ import os
 import random
 import statistics
 import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,9 +13,9 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from bench import SANFS_LOCAL, start_sanfs
+from bench import start_sanfs
 from blocks import serve
-from measure import BIN, MIB, Meter, fsync, run
+from measure import BIN, MIB, SANFS_LOCAL, Meter, fsync, new_folder, new_parser, run
 from workloads import WORKLOADS, Scale
 
 CLIENTS = 8
@@ -120,8 +119,7 @@ def cost(folder: Path, options: argparse.Namespace, cleanup: ExitStack) -> None:
 
 def main() -> None:
     trials = {trial.__name__: trial for trial in (sharing, cost)}
-    parser = argparse.ArgumentParser(prog="scripts/bench pool", description=__doc__)
-    parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to use")
+    parser = new_parser("scripts/bench pool", __doc__)
     parser.add_argument("--only", nargs="+", choices=trials, default=trials)
     parser.add_argument("--sets", nargs="+", choices=DATA_SETS, default=DATA_SETS)
     parser.add_argument("--rounds", type=int, default=5, help="of the cost")
@@ -129,8 +127,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.only:
         with ExitStack() as cleanup:
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))
-            trials[name](Path(folder).resolve(), options, cleanup)
+            trials[name](new_folder(options.dir, cleanup), options, cleanup)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,13 @@
 """Measures what each kind of redundancy costs, in speed and in space."""
-import argparse
 import json
-import statistics
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from bench import HERE, SANFS_LOCAL
-from measure import MIB, Meter, run
+from bench import HERE
+from measure import MIB, SANFS_LOCAL, Meter, new_folder, new_parser, print_medians, run
 from workloads import SMALL_FILE_BYTES, Scale, create_files, fio
 
 # For each: the options of sanfs-local, the device bytes that a byte of data takes, and how many
@@ -91,15 +88,14 @@ def measure_peer(mounts: Path, scale: Scale) -> Rates:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench redundancy", description=__doc__)
-    parser.add_argument("--dir", default="/var/tmp", help="a folder on the disk to measure")
+    parser = new_parser("scripts/bench redundancy", __doc__)
     parser.add_argument("--mib", type=int, default=512, help="the size of the large file")
     parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
     options = parser.parse_args()
 
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))).resolve()
+        folder = new_folder(options.dir, cleanup)
         run(HERE / "peers", "up", "moosefs2", folder / "peer")
         cleanup.callback(run, HERE / "peers", "down", "moosefs2", folder / "peer")
         scale = Scale(options.mib * MIB, 5000, folder, Meter(folder))
@@ -109,12 +105,7 @@ def main() -> None:
             for name, rates in (runs | {PEER: measure_peer(folder / "peer", scale)}).items():
                 for row, rate in rates:
                     samples[row][name] += [rate] * (number > 0)
-    names = [*KINDS, PEER]
-    print("| Row |", " | ".join(names), "|\n|---|" + "--:|" * len(names))
-    for row, by_name in samples.items():
-        cells = (f"{statistics.median(by_name[name]):,.0f}" if by_name[name] else ""
-                 for name in names)
-        print(f"| {row} |", " | ".join(cells), "|")
+    print_medians(samples, [*KINDS, PEER])
 
 
 if __name__ == "__main__":

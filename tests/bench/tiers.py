@@ -1,15 +1,12 @@
 """Measures tiers in front of a model of a spinning disk, beside that disk and beside flash."""
-import argparse
-import statistics
 import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from blocks import fill, serve
-from measure import BIN, MIB, run
+from measure import BIN, MIB, new_folder, new_parser, print_medians, run
 
 VOLUME_BYTES = 4096 * MIB
 FLASH_BYTES = VOLUME_BYTES // 10
@@ -54,8 +51,7 @@ class Volume:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench tiers", description=__doc__)
-    parser.add_argument("--dir", default="/var/tmp", help="a folder on the flash to use")
+    parser = new_parser("scripts/bench tiers", __doc__)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     kinds = ["Slow disk", "Tiers", "All flash"]
@@ -63,16 +59,12 @@ def main() -> None:
     for _ in range(options.rounds):
         for kind in kinds:
             with ExitStack() as cleanup:
-                folder = cleanup.enter_context(tempfile.TemporaryDirectory(dir=options.dir))
-                volume = Volume(Path(folder) / "target", kind, cleanup)
+                volume = Volume(new_folder(options.dir, cleanup) / "target", kind, cleanup)
                 if kind == "Tiers":
                     volume.attach()
                 for row, rate in volume.measure():
                     samples[row][kind].append(rate)
-    print("| Row |", " | ".join(kinds), "|\n|---|" + "--:|" * len(kinds))
-    for row, by_kind in samples.items():
-        cells = (f"{statistics.median(by_kind[kind]):,.0f}" for kind in kinds)
-        print(f"| {row} |", " | ".join(cells), "|")
+    print_medians(samples, kinds)
 
 
 if __name__ == "__main__":
