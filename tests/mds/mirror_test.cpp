@@ -45,6 +45,19 @@ TEST(MetadataMirror, CanBeAddedOnlineAndThenBeTheOnlyHalf) {
   });
 }
 
+TEST(MetadataMirror, ARebuiltHalfKeepsNoKeyThatWasRegisteredBefore) {
+  Cluster::run({.has_reservations = true}, [](Cluster& cluster) {
+    constexpr uint64_t kFencedKey = 99;
+    cluster.start_server();
+    const wire::BeginRebuild request = cluster.spare_for(kMetadataDevice, 1, "spare");
+    Disk& spare = cluster.disks.at("spare");
+    spare.keys.insert(kFencedKey);
+    must(cluster.rebuild(request));
+    EXPECT_TRUE(spare.is_reserved);
+    EXPECT_FALSE(spare.keys.contains(kFencedKey));
+  });
+}
+
 TEST(MetadataMirror, ABlockThatIsDamagedOnOneHalfIsReadFromTheOther) {
   Cluster::run({.has_mirror = true}, [](Cluster& cluster) {
     must(cluster.add_client().store("file", "text"));
