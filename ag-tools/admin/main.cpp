@@ -1,4 +1,6 @@
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <gflags/gflags.h>
 #include <unistd.h>
 
@@ -24,7 +26,7 @@ DEFINE_string(rate, "", "SIZE of the data to rebuild, move or scrub in a second,
 DEFINE_string(memory, "256M", "SIZE of the memory for a volume's tiers");
 DEFINE_bool(spread, false, "spread the new volume over the target's group");
 DEFINE_bool(cancel, false, "call a drain off");
-DEFINE_string(stripe_count, "", "N columns for each file, or 0 for one on each AG");
+DEFINE_string(stripe_count, "", "N columns for each file, or 0 for one on each AG, up to 16");
 DEFINE_string(stripe_unit, "", "SIZE that goes to a column before the next has its turn");
 DEFINE_string(replicas, "", "N copies of each block, from 1 to 3");
 DEFINE_string(ags, "", "N,... of the AGs that files may use, or 'all'");
@@ -230,6 +232,7 @@ struct Subcommand {
   size_t fewest_words;
   size_t most_words;
   Result<int> (*run)(Words);
+  Arguments flags;  // Beside those that lead to the server, and --json.
 };
 
 std::vector<Subcommand> subcommands() {
@@ -237,8 +240,8 @@ std::vector<Subcommand> subcommands() {
       {{"status"}, 0, 0, [](Words) { return ask(ask_status, print_status); }},
       {{"df"}, 0, 0, [](Words) { return ask(ask_df, print_df); }},
       {{"clients"}, 0, 0, [](Words) { return ask(ask_clients, print_clients); }},
-      {{"evict"}, 1, 1, evict_client},
-      {{"scrub"}, 0, 0, [](Words) { return mend(std::mem_fn(&Mender::scrub)); }},
+      {{"evict"}, 1, 1, evict_client, {"force"}},
+      {{"scrub"}, 0, 0, [](Words) { return mend(std::mem_fn(&Mender::scrub)); }, {"rate"}},
       {{"grow"}, 0, 0, [](Words) { return ask(grow_metadata, print_done); }},
       {{"layout"},
        1,
@@ -246,7 +249,7 @@ std::vector<Subcommand> subcommands() {
        [](Words words) {
          return ask(std::bind_back(ask_layout, words[0]), print_layout, server_of(words[0]));
        }},
-      {{"layout", "set"}, 1, 1, change_layout},
+      {{"layout", "set"}, 1, 1, change_layout, {"stripe_count", "stripe_unit", "replicas", "ags"}},
       {{"top"}, 0, 0, watch_activity},
       {{"du"},
        1,
@@ -255,7 +258,11 @@ std::vector<Subcommand> subcommands() {
          return ask(std::bind_back(ask_du, words[0]), print_du, server_of(words[0]));
        }},
       {{"quota"}, 0, 0, [](Words) { return ask(ask_quotas, print_quotas); }},
-      {{"quota", "set"}, 2, 2, [](Words words) { return change_quota(words, false); }},
+      {{"quota", "set"},
+       2,
+       2,
+       [](Words words) { return change_quota(words, false); },
+       {"bytes", "files"}},
       {{"quota", "remove"}, 2, 2, [](Words words) { return change_quota(words, true); }},
       {{"key", "rotate"},
        0,
@@ -273,18 +280,34 @@ std::vector<Subcommand> subcommands() {
       {{"ag", "list"}, 0, 0, [](Words) { return ask(ask_ags, print_ags); }},
       {{"ag", "show"}, 1, 1, show_ag},
       {{"ag", "hurt"}, 0, 1, list_hurt_files},
-      {{"ag", "replace"}, 2, 3, replace_member},
-      {{"ag", "drain"}, 1, 1, drain_ag},
+      {{"ag", "replace"}, 2, 3, replace_member, {"size", "rate", "force"}},
+      {{"ag", "drain"}, 1, 1, drain_ag, {"rate", "cancel"}},
       {{"ag", "remove"}, 1, 1, take_ag_away},
-      {{"volume"}, 0, 4, administer_volumes},
+      {{"volume"}, 0, 4, administer_volumes, {"size", "memory", "rate", "spread", "force"}},
   };
 }
 
+Status refuse_other_flags(const Subcommand& subcommand) {
+  const Arguments common{"mds", "key", "devices", "json"};
+  std::vector<gflags::CommandLineFlagInfo> flags;
+  gflags::GetAllFlags(&flags);
+  for (const gflags::CommandLineFlagInfo& flag : flags) {
+    if (flag.filename != __FILE__ || flag.is_default || std::ranges::contains(common, flag.name) ||
+        std::ranges::contains(subcommand.flags, flag.name))
+      continue;
+    return fail(EINVAL, "`sanfs {}` does not take --{}", absl::StrJoin(subcommand.name, " "),
+                absl::StrReplaceAll(flag.name, {{"_", "-"}}));
+  }
+  return {};
+}
+
 Result<int> administer(const Arguments& arguments) {
-  for (const auto& [name, fewest_words, most_words, run] : subcommands()) {
-    if (!std::ranges::starts_with(arguments, name)) continue;
-    const Words words = Words(arguments).subspan(name.size());
-    if (fewest_words <= words.size() && words.size() <= most_words) return run(words);
+  for (const Subcommand& subcommand : subcommands()) {
+    if (!std::ranges::starts_with(arguments, subcommand.name)) continue;
+    const Words words = Words(arguments).subspan(subcommand.name.size());
+    if (words.size() < subcommand.fewest_words || words.size() > subcommand.most_words) continue;
+    TRY(refuse_other_flags(subcommand));
+    return subcommand.run(words);
   }
   if (std::ranges::contains(help_topics(), arguments[0], &Topic::word))
     return fail(EINVAL, "`sanfs {0}` does not take those arguments; see `sanfs {0} --help`",

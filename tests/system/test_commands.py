@@ -124,3 +124,9 @@ def test_the_steps_in_the_readme_work_as_typed(folder):
         """
     done = run(*isolated("--net"), "bash", "-ec", private + steps, cwd=ROOT)
     assert "clean, 2 inodes" in done.stdout
+
+
+def test_a_flag_of_another_command_is_refused():
+    refuses("`sanfs ag remove` does not take --cancel", "sanfs", "ag", "remove", "0", "--cancel")
+    refuses("`sanfs layout` does not take --stripe-count", "sanfs", "layout", "/",
+            "--stripe-count=2")
