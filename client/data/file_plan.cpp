@@ -53,7 +53,7 @@ Amount FileLayout::price_of(std::initializer_list<BlockRange> parts) {
     for (const Places* places : {&mapped_, &unwritten_}) {
       for (const Run& run : runs_in(*places, gap)) owned.blocks += run.blocks.length();
     }
-    price = price + (Amount{gap.length() * striping_.replicas} - owned);
+    price += Amount{gap.length() * striping_.replicas} - owned;
   }
   return price;
 }

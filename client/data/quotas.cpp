@@ -34,7 +34,7 @@ bool Quotas::is_short(const Owners& owners, Amount amount) {
 bool Quotas::try_pay(const Owners& owners, Amount amount) {
   if (is_short(owners, amount)) return false;
   for (const Account& account : owners.accounts()) {
-    if (is_limited(account)) unspent_[account] = unspent_[account] - amount;
+    if (is_limited(account)) unspent_[account] -= amount;
   }
   return true;
 }
@@ -48,10 +48,8 @@ Status Quotas::provide(const Owners& owners, Amount amount) {
     }
     const auto reply = TRY(server_.call(request));
     for (const wire::Allowance& granted : reply.granted()) {
-      for (auto* allowances : {&held_, &unspent_}) {
-        Amount& own = (*allowances)[from_wire(granted.account())];
-        own = own + from_wire(granted.amount());
-      }
+      for (auto* allowances : {&held_, &unspent_})
+        (*allowances)[from_wire(granted.account())] += from_wire(granted.amount());
     }
   }
   return {};
@@ -67,7 +65,7 @@ void Quotas::return_all(absl::FunctionRef<Status()> commit) {
   describe(returned, *request.mutable_allowances());
   if (!server_.call(request)) return;
   for (const auto& [account, amount] : returned) {
-    held_[account] = held_[account] - amount;
+    held_[account] -= amount;
     if (held_[account] == Amount()) held_.erase(account);
   }
 }

@@ -17,13 +17,12 @@ std::set<ClientId> Allowances::holders_of(const Account& account) const {
 }
 
 Amount Allowances::give(ClientId client, const Account& account, Amount amount) {
-  Amount& held = out_[account][client];
-  return held = held + amount;
+  return out_[account][client] += amount;
 }
 
 void Allowances::take_back(ClientId client, const Account& account, Amount amount) {
   auto& holders = out_[account];
-  holders[client] = holders[client] - amount;
+  holders[client] -= amount;
   if (holders[client] == Amount()) holders.erase(client);
   if (holders.empty()) out_.erase(account);
 }
