@@ -92,7 +92,7 @@ int main(int argc, char** argv) {
           "  pool_listen=HOST[:PORT], pool_consistency=strong|weak\n"
           "  metrics=HOST:PORT where to serve Prometheus\n"
           "  allow_suid, allow_dev  suid and dev, under names that mount(8) passes on\n"
-          "  ro, noatime, suid, dev, sync, allow_other and the other generic ones\n\n"
+          "  ro, noatime, suid, dev, sync, allow_other and most other generic ones\n\n"
           "example: mount.sanfs mds1:/ /mnt/scratch -o key=/etc/sanfs/scratch.key",
       .flags_file = __FILE__,
       .fewest_arguments = 2,

@@ -24,8 +24,9 @@ constexpr auto kKernelOptions = std::to_array<std::string_view>(
      "nodev", "noexec", "nosuid", "ro", "rw", "suid", "sync"});
 
 // These speak to mount(8) or to systemd, or ask for what is so anyway.
-constexpr auto kIgnoredOptions = std::to_array<std::string_view>(
-    {"_netdev", "auto", "defaults", "noauto", "nofail", "nouser", "user", "users"});
+constexpr auto kIgnoredOptions =
+    std::to_array<std::string_view>({"_netdev", "auto", "defaults", "group", "lazytime", "noauto",
+                                     "nofail", "nolazytime", "nouser", "owner", "user", "users"});
 
 Result<uint64_t> parse_count(const std::string& option, const std::string& value, uint64_t least,
                              uint64_t most) {
@@ -74,7 +75,8 @@ Status apply(const std::string& option, MountOptions& parsed) {
     if (option == "atime" || option == "noatime") parsed.access_times.of_files = option == "atime";
     if (option == "ro" || option == "rw") parsed.read_only = option == "ro";
     parsed.kernel_options.push_back(option);
-  } else if (!std::ranges::contains(kIgnoredOptions, option) && !option.starts_with("x-")) {
+  } else if (!std::ranges::contains(kIgnoredOptions, option) && !option.starts_with("x-") &&
+             !option.starts_with("comment=")) {
     return fail(EINVAL, "'{}' is not a mount option; --help lists them", option);
   }
   return {};
