@@ -52,7 +52,7 @@ FenceCommand fence_command(HostLoop& loop) {
 }
 
 Result<Server::Options> read_options(HostLoop& loop) {
-  const uint64_t cache_bytes = TRY(parse_size(FLAGS_cache));
+  const uint64_t cache_bytes = TRY(value_of_flag("cache", parse_size(FLAGS_cache)));
   if (cache_bytes < kSmallestCacheBytes) {
     return fail(EINVAL, "--cache needs at least {}", format_size(kSmallestCacheBytes));
   }
@@ -70,7 +70,7 @@ Result<Server::Options> read_options(HostLoop& loop) {
 }
 
 Result<int> run(const Arguments& paths, HostLoop& loop, World& world) {
-  Address address = TRY(Address::parse(FLAGS_listen));
+  Address address = TRY(value_of_flag("listen", Address::parse(FLAGS_listen)));
   const Server::Options options = TRY(read_options(loop));
   auto device =
       TRY(MetadataDevice::open(world, TRY(open_either_half(world, paths)), Access::kWrite));
@@ -91,8 +91,9 @@ Result<int> run(const Arguments& paths, HostLoop& loop, World& world) {
   const Filesystem::Options opening{
       {reachable_text(address, world.host), options.fence, FLAGS_force},
       options.lease_bytes / sizeof(Page)};
-  log::as_server();
   const auto metrics = TRY(Exporter::start(loop, FLAGS_metrics, "sanfs_mds_"));
+  log::as_server();
+  if (metrics) metrics->log_address();
   std::optional<Standby> standby;
   // Mounts wait for the word, so a standby that may be about to serve holds it back.
   Chore standing_by(loop, [&] { announce_ready("standing by on " + address.text()); });

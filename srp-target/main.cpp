@@ -33,12 +33,11 @@ namespace fs = std::filesystem;
 // it.
 Result<ClusterKey> find_key(Random& random, bool is_new) {
   std::error_code ignored;
-  const auto keys = ClusterKey::load_any(FLAGS_key);
-  if (keys && keys->size() == 1) return keys->front();
-  if (keys) return fail(EINVAL, "there are several keys in {}; name one with --key", key_folder());
+  auto found = ClusterKey::load_only(FLAGS_key);
+  if (found) return found;
   const bool is_absent =
-      FLAGS_key.empty() ? keys.error().code == ENOKEY : !fs::exists(FLAGS_key, ignored);
-  if (!is_new || !is_absent) return fail(keys.error());
+      FLAGS_key.empty() ? found.error().code == ENOKEY : !fs::exists(FLAGS_key, ignored);
+  if (!is_new || !is_absent) return found;
   ClusterKey key = TRY(ClusterKey::create(random, FLAGS_key, "target"));
   log::info("made the cluster key {}", key.file);
   return key;
@@ -56,14 +55,15 @@ Result<bool> check_state_folder(const fs::path& folder) {
 }
 
 Result<int> run(const fs::path& folder, HostLoop& loop, World& world) {
-  Address address = TRY(Address::parse(FLAGS_listen, srp::kDefaultTargetPort));
+  Address address = TRY(value_of_flag("listen", srp::parse_target(FLAGS_listen)));
   std::optional<Address> rdma;
   if (!FLAGS_rdma.empty() && FLAGS_rdma != "off")
-    rdma = TRY(Address::parse(FLAGS_rdma, srp::kDefaultTargetPort));
+    rdma = TRY(value_of_flag("rdma", srp::parse_target(FLAGS_rdma)));
   if (rdma && rdma->port == 0) return fail(EINVAL, "--rdma needs a port other than 0");
   Control::Options options;
   if (!FLAGS_request_limit.empty())
-    options.request_limit_blocks = TRY(parse_size(FLAGS_request_limit)) / kBlockBytes;
+    options.request_limit_blocks =
+        TRY(value_of_flag("request-limit", parse_size(FLAGS_request_limit))) / kBlockBytes;
   const bool is_new = TRY(check_state_folder(folder));
   auto socket = TRY(listen_tcp(loop, address));
   if (FLAGS_rdma.empty()) rdma = address;
@@ -79,8 +79,9 @@ Result<int> run(const fs::path& folder, HostLoop& loop, World& world) {
   if (is_new && !error) fs::permissions(folder, fs::perms::owner_all, error);
   if (error) return fail_system(error.value(), "cannot create " + folder.string());
   const auto records = TRY(open_rocks_records(loop, folder / "records"));
-  log::as_server();
   const auto metrics = TRY(Exporter::start(loop, FLAGS_metrics, "sanfs_target_"));
+  log::as_server();
+  if (metrics) metrics->log_address();
   const auto server = TRY(Server::open(world, *records, options));
   if (is_new)
     ::syncfs(Descriptor(::open(folder.c_str(), O_RDONLY | O_CLOEXEC))

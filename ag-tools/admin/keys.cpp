@@ -9,13 +9,6 @@
 namespace sanfs::tools {
 namespace {
 
-Result<ClusterKey> the_only_key(const std::string& key_file) {
-  const auto keys = TRY(ClusterKey::load_any(key_file));
-  if (keys.size() > 1)
-    return fail(EINVAL, "there are several keys in {}; name one with --key", key_folder());
-  return keys.front();
-}
-
 Report advice_after(std::string_view deed, const ClusterKey& key, std::string_view next) {
   return {{"done", fmt::format("{} Copy {} to every host, and {} to the servers and the admins.{}",
                                deed, key.file, key.admin_file(), next)},
@@ -25,7 +18,7 @@ Report advice_after(std::string_view deed, const ClusterKey& key, std::string_vi
 
 Result<ClusterKey> change_both(const std::string& key_file,
                                absl::FunctionRef<void(std::vector<Secret>&)> change) {
-  ClusterKey key = TRY(the_only_key(key_file));
+  ClusterKey key = TRY(ClusterKey::load_only(key_file));
   ClusterKey admin = TRY(ClusterKey::load(key.admin_file()));
   for (ClusterKey* changed : {&key, &admin}) {
     change(changed->secrets);
@@ -67,14 +60,14 @@ Result<Report> replace_keys(World& world, const std::string& key_file,
   const auto [stem, fingerprint] = device ? TRY(expected_by(world, *device)) : Expected();
   // A filesystem shares its target's key, which has been replaced already.
   if (fingerprint && srp::is_volume_address(device.value_or(""))) {
-    ClusterKey key = TRY(the_only_key(key_file));
+    ClusterKey key = TRY(ClusterKey::load_only(key_file));
     if (std::exchange(key.fingerprint, *fingerprint) != *fingerprint) {
       TRY(key.save());
       return advice_after("The target's key is now this filesystem's too.", key, "");
     }
   }
-  const auto kept =
-      fingerprint ? ClusterKey::load_matching(key_file, *fingerprint) : the_only_key(key_file);
+  const auto kept = fingerprint ? ClusterKey::load_matching(key_file, *fingerprint)
+                                : ClusterKey::load_only(key_file);
   if (kept && !TRY(kept->create_admin_key(world.random)))
     return fail(EEXIST,
                 "neither {} nor its admin key is missing; to change them, run `sanfs key rotate`",

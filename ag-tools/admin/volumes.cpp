@@ -46,12 +46,6 @@ void print_list(const Report& report) {
     fmt::print("It has no disks; add one with `sanfs volume add-disk`.\n");
 }
 
-Result<Address> parse_target(std::string_view text) {
-  if (srp::is_volume_address(text)) text.remove_prefix(srp::kScheme.size());
-  if (text.ends_with('/')) text.remove_suffix(1);
-  return Address::parse(text, srp::kDefaultTargetPort);
-}
-
 }  // namespace
 
 Result<Report> VolumeTool::list(const Address& target) {
@@ -184,8 +178,8 @@ Result<Report> VolumeTool::run(Words words) {
   const auto is = [&](std::string_view name, size_t count) {
     return words.size() == 1 + count && words[0] == name;
   };
-  if (is("list", 1)) return list(TRY(parse_target(words[1])));
-  if (is("add-disk", 2)) return add_disk(TRY(parse_target(words[1])), words[2]);
+  if (is("list", 1)) return list(TRY(srp::parse_target(words[1])));
+  if (is("add-disk", 2)) return add_disk(TRY(srp::parse_target(words[1])), words[2]);
   if (is("create", 1)) return resize(TRY(srp::VolumeAddress::parse(words[1])), true);
   if (is("grow", 1)) return resize(TRY(find(words[1])), false);
   if (is("grant", 2) || is("revoke", 2))
@@ -199,7 +193,7 @@ Result<Report> VolumeTool::run(Words words) {
                 "`sanfs volume tier` takes attach, flush or detach, and their arguments; see "
                 "`sanfs volume --help`");
   if (is("group", 3) && words[1] == "add")
-    return add_member(TRY(parse_target(words[2])), TRY(parse_target(words[3])));
+    return add_member(TRY(srp::parse_target(words[2])), TRY(srp::parse_target(words[3])));
   if (is("remove", 1)) {
     TRY(targets_.remove(TRY(srp::VolumeAddress::parse(words[1])), options_.force));
     return Report{{"done", fmt::format("Removed {}.", words[1])}};

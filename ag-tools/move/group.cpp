@@ -13,10 +13,6 @@ constexpr size_t kMostAnnouncements = 100;
 // A target hangs up after a minute of silence, and a low rate can make a pause longer than that.
 constexpr Duration kRedialInterval = 10s;
 
-Result<Address> address_of(const std::string& member) {
-  return Address::parse(member, srp::kDefaultTargetPort);
-}
-
 template <class Request>
 Request about(const std::string& name) {
   Request request;
@@ -79,7 +75,7 @@ Status TargetGroup::create_spread(const srp::VolumeAddress& address, uint64_t bl
     spread.add_members(member.address());
   for (int member = 0; member < spread.members_size(); ++member) {
     spread.set_own(member);
-    const auto made = ask(TRY(address_of(spread.members(member))), request);
+    const auto made = ask(TRY(srp::parse_target(spread.members(member))), request);
     if (made) continue;
     if (member > 0)
       std::ignore =
@@ -96,7 +92,7 @@ Status TargetGroup::remove(const srp::VolumeAddress& address, bool force) const 
   if (!found.reply.has_spread()) holders.push_back(found.address.target);
   const wire::Group group = found.reply.has_spread() ? found.reply.group() : wire::Group();
   for (const wire::Group::Member& member : group.members()) {
-    const Address target = TRY(address_of(member.address()));
+    const Address target = TRY(srp::parse_target(member.address()));
     for (const auto list = TRY(ask(target, wire::ListVolumes()));
          const auto& volume : list.volumes()) {
       if (volume.name() != address.volume) continue;
@@ -125,7 +121,7 @@ Result<wire::Group> TargetGroup::enrol(const Address& member, const Address& joi
   }
   // The joiner first, since it may refuse.
   for (const wire::Group::Member& each : group.members() | std::views::reverse)
-    TRY(ask(TRY(address_of(each.address())), request));
+    TRY(ask(TRY(srp::parse_target(each.address())), request));
   return group;
 }
 
@@ -140,7 +136,7 @@ Status TargetGroup::announce(const srp::VolumeAddress& first, const std::string&
     spread.set_own(known.spread().members_size());
     *spread.mutable_members() = known.spread().members();
     spread.add_members(joiner);
-    TRY(ask(TRY(address_of(joiner)), share));
+    TRY(ask(TRY(srp::parse_target(joiner)), share));
 
     auto change = about<wire::ChangeSpread>(first.volume);
     *change.mutable_members() = spread.members();
@@ -161,7 +157,7 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
   std::vector<std::vector<Placement::ShareRange>> owed;
   uint64_t total = 0;
   for (const std::string& member : spread.members()) {
-    TRY(ask(members.emplace_back(TRY(address_of(member))), change));
+    TRY(ask(members.emplace_back(TRY(srp::parse_target(member))), change));
     const wire::Spread own =
         TRY(srp::ask_about(loop_, find_portal_, {members.back(), name})).spread();
     for (const auto range :
@@ -201,7 +197,7 @@ Result<uint64_t> TargetGroup::move_shares(const std::string& name, const wire::S
 Result<uint64_t> TargetGroup::add(const Address& member, const Address& joiner,
                                   const Supervision& supervision) const {
   const wire::Group group = TRY(enrol(member, joiner));
-  const Address first = TRY(address_of(group.members(0).address()));
+  const Address first = TRY(srp::parse_target(group.members(0).address()));
   uint64_t moved = 0;
   for (const auto list = TRY(ask(first, wire::ListVolumes()));
        const auto& volume : list.volumes()) {

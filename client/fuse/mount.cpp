@@ -162,6 +162,7 @@ Status serve_mount(HostLoop& loop, Session& session, const MountOptions& options
     const Exporter::Source source(metrics.get(),
                                   std::bind_front(sample_metrics, std::ref(*context)));
     on_ready();
+    if (metrics) metrics->log_address();
     changed.wait([&] { return ending; });
   }
 

@@ -37,9 +37,17 @@ Result<std::vector<std::string>> read_lines(const std::string& path) {
   return std::vector<std::string>(absl::StrSplit(text, '\n'));
 }
 
+// As in a shell, a comment begins a word, and not within quotes.
 std::string without_comment(const std::string& line) {
-  const size_t comment = line.starts_with('#') ? 0 : std::min(line.find(" #"), line.find("\t#"));
-  return std::string(absl::StripAsciiWhitespace(line.substr(0, comment)));
+  size_t end = 0;
+  for (; end < line.size(); ++end) {
+    const char letter = line[end];
+    if (letter == '#' && (end == 0 || absl::ascii_isspace(line[end - 1]))) break;
+    const bool is_quote = letter == '"' || letter == '\'';
+    const size_t closing = is_quote ? line.find(letter, end + 1) : std::string::npos;
+    if (closing != std::string::npos) end = closing;
+  }
+  return std::string(absl::StripAsciiWhitespace(line.substr(0, end)));
 }
 
 std::string without_quotes(const std::string& value) {

@@ -15,4 +15,10 @@ Status apply_settings(const std::string& path, std::string_view flags_file);
 // Of a flag that no longer has its default value.
 bool is_from_settings(const char* flag);
 
+// Adds the flag's name to the error, if its value could not be parsed.
+template <class T>
+Result<T> value_of_flag(std::string_view flag, Result<T> parsed) {
+  return parsed ? std::move(parsed) : fail(EINVAL, "--{}: {}", flag, parsed.error().text());
+}
+
 }  // namespace sanfs

@@ -48,7 +48,9 @@ std::string count_of(uint64_t count, std::string_view noun) {
 }
 
 std::vector<std::string> split_list(std::string_view text) {
-  return absl::StrSplit(std::string(text), ',', absl::SkipEmpty());
+  std::vector<std::string> items = absl::StrSplit(std::string(text), ',', absl::SkipWhitespace());
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
 }
 
 std::string printable(std::string_view text) {

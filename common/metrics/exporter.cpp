@@ -103,8 +103,8 @@ Result<std::unique_ptr<Exporter>> Exporter::start(Loop& loop, const std::string&
   try {
     auto web = with_signals_blocked([&] { return std::make_unique<Web>(numeric.text()); });
     numeric.port = web->port();
-    log::info("metrics are at http://{}/metrics", numeric.text());
-    return std::unique_ptr<Exporter>(new Exporter(loop, std::move(prefix), std::move(web)));
+    return std::unique_ptr<Exporter>(
+        new Exporter(loop, std::move(prefix), numeric.text(), std::move(web)));
   } catch (const std::exception&) {
     return fail(
         EADDRINUSE,
@@ -113,9 +113,10 @@ Result<std::unique_ptr<Exporter>> Exporter::start(Loop& loop, const std::string&
   }
 }
 
-Exporter::Exporter(Loop& loop, std::string prefix, std::unique_ptr<Web> web)
+Exporter::Exporter(Loop& loop, std::string prefix, std::string address, std::unique_ptr<Web> web)
     : loop_(loop),
       prefix_(std::move(prefix)),
+      address_(std::move(address)),
       web_(std::move(web)),
       ticker_(loop, [this] { sample(); }) {
   ticker_.schedule();
@@ -135,6 +136,8 @@ void Exporter::sample() {
   web_->publish(std::move(collection.families));
   ticker_.schedule(kInterval);
 }
+
+void Exporter::log_address() const { log::info("metrics are at http://{}/metrics", address_); }
 
 Exporter::Source::Source(Exporter* exporter, Sampler sampler) : exporter_(exporter) {
   if (exporter_ == nullptr) return;

@@ -36,6 +36,8 @@ class Exporter {
   Exporter& operator=(const Exporter&) = delete;
   ~Exporter();
 
+  void log_address() const;
+
   // While this lasts, its sampler adds to the figures. It may wait.
   class Source {
    public:
@@ -51,11 +53,12 @@ class Exporter {
  private:
   class Web;
 
-  Exporter(Loop& loop, std::string prefix, std::unique_ptr<Web> web);
+  Exporter(Loop& loop, std::string prefix, std::string address, std::unique_ptr<Web> web);
   void sample();
 
   Loop& loop_;
   std::string prefix_;
+  std::string address_;
   std::unique_ptr<Web> web_;
   Sampler sampler_;
   Mutex sampling_;

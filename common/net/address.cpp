@@ -23,6 +23,7 @@ Result<Address::Resolved> look_up(const Address& address, int flags) {
 Result<Address> Address::parse(std::string_view text, uint16_t default_port) {
   auto invalid = fail(EINVAL, "'{}' is not an address; write HOST or HOST:PORT", text);
   const bool bracketed = text.starts_with('[');
+  if (text.find_first_not_of("0123456789") == std::string_view::npos) return invalid;
   const size_t host_end = std::min(text.find(bracketed ? ']' : ':'), text.size());
   if (bracketed && host_end == text.size()) return invalid;
   Address address{std::string(text.substr(0, host_end).substr(bracketed ? 1 : 0)), default_port};

@@ -11,6 +11,7 @@
 
 #include "common/base/descriptor.h"
 #include "common/base/hash.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 
 namespace sanfs {
@@ -74,7 +75,9 @@ std::string key_folder() {
 }
 
 std::vector<Secret> ClusterKey::admin_secrets() const {
-  return load(admin_file()).value_or(ClusterKey()).secrets;
+  const auto key = load(admin_file());
+  if (!key && key.error().code == EINVAL) log::warning("{}", key.error().text());
+  return key.value_or(ClusterKey()).secrets;
 }
 
 Result<ClusterKey> ClusterKey::create(Random& random, const std::string& path,
@@ -159,6 +162,13 @@ Result<std::vector<ClusterKey>> ClusterKey::load_any(const std::string& path) {
   }
   if (keys.empty()) return fail(problem);
   return keys;
+}
+
+Result<ClusterKey> ClusterKey::load_only(const std::string& path) {
+  const auto keys = TRY(load_any(path));
+  if (keys.size() > 1)
+    return fail(EINVAL, "there are several keys in {}; name one with --key", key_folder());
+  return keys.front();
 }
 
 Result<ClusterKey> ClusterKey::load_matching(const std::string& path, uint64_t fingerprint) {

@@ -37,6 +37,8 @@ struct ClusterKey {
   static Result<ClusterKey> load(const std::string& path);
   // The key in `path`, or if that is empty, all that can be read in the usual folders.
   static Result<std::vector<ClusterKey>> load_any(const std::string& path);
+  // Likewise, but it is an error if there are several.
+  static Result<ClusterKey> load_only(const std::string& path);
   // Among those, the one with this fingerprint.
   static Result<ClusterKey> load_matching(const std::string& path, uint64_t fingerprint);
 };

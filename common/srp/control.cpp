@@ -16,14 +16,19 @@ Result<std::unique_ptr<Caller>> call_target(Loop& loop, const Dialer& target) {
   return std::make_unique<Caller>(loop, TRY(open_service(target, Service::kControl)));
 }
 
+Result<Address> parse_target(std::string_view text) {
+  if (is_volume_address(text)) text.remove_prefix(kScheme.size());
+  if (text.ends_with('/')) text.remove_suffix(1);
+  return Address::parse(text, kDefaultTargetPort);
+}
+
 Result<VolumeAddress> VolumeAddress::parse(std::string_view text) {
   const size_t slash = text.find('/', kScheme.size());
   if (!is_volume_address(text) || slash == std::string_view::npos || slash + 1 == text.size()) {
     return fail(EINVAL, "'{}' does not name a volume; write srp://HOST[:PORT]/VOLUME", text);
   }
-  return VolumeAddress{
-      TRY(Address::parse(text.substr(0, slash).substr(kScheme.size()), kDefaultTargetPort)),
-      std::string(text.substr(slash + 1))};
+  return VolumeAddress{TRY(parse_target(text.substr(0, slash))),
+                       std::string(text.substr(slash + 1))};
 }
 
 std::string VolumeAddress::text() const {

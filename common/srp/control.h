@@ -16,6 +16,9 @@ enum class Service : uint8_t { kControl = 1, kSrp = 2 };
 Result<std::unique_ptr<Stream>> open_service(const Dialer& target, Service service);
 Result<std::unique_ptr<Caller>> call_target(Loop& loop, const Dialer& target);
 
+// "[srp://]HOST[:PORT][/]".
+Result<Address> parse_target(std::string_view text);
+
 struct VolumeAddress {
   Address target;
   std::string volume;

@@ -3,7 +3,7 @@
 namespace sanfs::srp {
 
 Result<VolumeAddress> on_member(const std::string& member, const std::string& volume) {
-  return VolumeAddress{TRY(Address::parse(member, kDefaultTargetPort)), volume};
+  return VolumeAddress{TRY(parse_target(member)), volume};
 }
 
 Result<wire::LocateVolume::Reply> ask_about(Loop& loop, const FindPortal& find_portal,

@@ -98,7 +98,9 @@ std::vector<std::string> TargetDevices::candidates(const std::string& path) cons
   }
   for (const std::string& text : patterns_) {
     const auto pattern = VolumeAddress::parse(text);
-    const auto list = pattern ? ask(pattern->target, wire::ListVolumes()) : fail(pattern.error());
+    const auto portal = pattern ? find_portal_(pattern->target) : fail(pattern.error());
+    const auto list =
+        portal ? ask_briefly(loop_, *portal, wire::ListVolumes()) : fail(portal.error());
     if (!list) continue;
     for (const auto& volume : list->volumes()) {
       const std::string match = VolumeAddress{pattern->target, volume.name()}.text();

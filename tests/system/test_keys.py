@@ -16,6 +16,8 @@ def test_a_host_without_the_admin_key_cannot_evict_or_destroy(new_cluster, folde
     run("sanfs", "status", *host)
     shutil.copy(cluster.key, folder / "host.key.admin")
     refuses("needs the admin key", "sanfs", "evict", "1", *host)
+    (folder / "host.key.admin").write_text("# A comment")
+    assert "host.key.admin is not a cluster key" in run("sanfs", "status", *host).stderr
 
 
 def test_mounts_ride_through_a_rotation_and_old_keys_stop_working(new_cluster, folder):

@@ -76,7 +76,8 @@ def test_a_standby_that_is_alone_is_not_ready_until_it_serves(service):
     "--metadata=meta\n--key=key\n--listen=127.0.0.2:0\n--nostandby\n",
     "\ufeff--metadata=meta\r\n\r\n# The key\r\n  --key=key \r\n--listen=127.0.0.2:0",
     f"#{'-' * 5000}\nmetadata = meta\nkey='key'\n--listen 127.0.0.2:0  # Not the default\n",
-], ids=["plain", "from Windows", "by hand"])
+    "metadata = absent, meta\nkey = key\nlisten = 127.0.0.2:0\n",
+], ids=["plain", "from Windows", "by hand", "a list with spaces"])
 def test_settings_read_the_same_however_they_were_saved(service, folder, text):
     (folder / "conf").write_bytes(text.encode())
     with service(["sanfs-mds", "--settings", "conf"]) as server:
@@ -105,6 +106,10 @@ def test_a_mistake_in_the_settings_is_named(folder):
             (MDS, "--lease=soon", "conf:3: 'lease' cannot be 'soon'"),
             (MDS, "--fence", "conf:3: 'fence' needs a value"),
             (MDS, "--lease=5\n--lease=6", "conf:4: 'lease' is set twice"),
+            (MDS, "cache='1G # of it'  # Quoted", "--cache: '1G # of it' is not a size"),
+            (MDS[:3], "listen=7410", "--listen: '7410' is not an address"),
+            (TARGET, "request-limit=lots", "--request-limit: 'lots' is not a size"),
+            (MDS, "metrics=:9410", "sanfs-mds: ':9410' is not an address"),
             (MDS, "--force", "conf: force is for one start only")]:
         (folder / "conf").write_text(f"\r\n# A comment\r\n{line}\r\n")
         refuses(message, *command, "--settings=conf")
