@@ -44,6 +44,7 @@ target_precompile_headers(sanfs_precompiled PRIVATE
   <algorithm> <chrono> <deque> <expected> <filesystem> <functional> <list> <map> <memory> <mutex>
   <ranges> <set> <thread> <unordered_map> <variant>
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <absl/container/inlined_vector.h>
   <boost/endian/conversion.hpp> <boost/integer.hpp> <fmt/format.h>
   ${PROJECT_BINARY_DIR}/common/protocol/admin.pb.h ${PROJECT_BINARY_DIR}/common/protocol/sanfs.pb.h)
 add_dependencies(sanfs_precompiled sanfs_protocol_generated)

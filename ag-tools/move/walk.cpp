@@ -124,7 +124,7 @@ Result<bool> Walk::visit_stretch(client::OpenFile& file, FileOffset offset) {
   for (FileOffset at = offset; at < std::min(stretch.end, data.size());
        at = at + Portion::kUnitBytes) {
     Piece piece{file, use, blocks_of(ByteRange::of(at, Portion::kUnitBytes))};
-    piece.runs = TRY(data.locate(piece.blocks));
+    piece.runs.assign_range(TRY(data.locate(piece.blocks)));
     has_data = has_data || !piece.runs.empty();
     std::erase_if(piece.runs,
                   [&](const auto& run) { return task_.ag && run.location.ag != *task_.ag; });

@@ -70,7 +70,7 @@ class TreeRepair {
       const auto bitmap = transaction.read<BitmapBlock>(bitmap_at(index));
       if (!bitmap && covered.begin >= used_.span().end) break;
       if (!bitmap) repair_.mended("{}; the trees took its place", bitmap.error().text());
-      for (const auto& gap : bitmap ? used_.gaps(covered) : std::vector<Range<BlockAddress>>()) {
+      for (const auto& gap : bitmap ? used_.gaps(covered) : Few<Range<BlockAddress>>()) {
         for (BlockAddress at = gap.begin; at < gap.end; at = at + 1) {
           if (bitmap->used.test(at - covered.begin) && fetch_leaf(transaction, at))
             cut_off_.push_back(at);

@@ -252,7 +252,7 @@ Status FileData::write_back(ByteRange range) {
   if (range.empty()) return {};
   const BlockRange blocks = blocks_of(range);
   const uint64_t losses_before = losses_.count;
-  std::vector<BlockRange> units;
+  Few<BlockRange> units;
   for (const auto& piece : dirty_.find(bytes_of(blocks))) {
     for (uint64_t unit = piece.range.begin.value / kUnitBytes;
          unit < divide_up(piece.range.end.value, kUnitBytes); ++unit) {
@@ -272,7 +272,7 @@ Status FileData::prepare_to_overwrite(BlockRange blocks) {
   return commit_files(path_, {}, true);
 }
 
-Result<std::vector<FileLayout::Run>> FileData::locate(BlockRange blocks) {
+Result<Few<FileLayout::Run>> FileData::locate(BlockRange blocks) {
   TRY(layout_.fetch(blocks));
   TRY(prepare_to_overwrite(blocks));
   return layout_.mapped(blocks);

@@ -81,7 +81,7 @@ class FileData {
 
   // For a program that works on the blocks where they lie. It may write them once this has
   // returned.
-  Result<std::vector<FileLayout::Run>> locate(BlockRange blocks);
+  Result<Few<FileLayout::Run>> locate(BlockRange blocks);
   [[nodiscard]] const Striping& striping() const { return layout_.striping(); }
 
   // Keeps a late commit from undoing a time that is being set.

@@ -108,10 +108,10 @@ FileLayout::Run FileLayout::run_of(LayoutRange range, Location location) const {
   return {BlockRange::of(first, range.length()), location, range};
 }
 
-std::vector<FileLayout::Run> FileLayout::runs_in(const Places& places, BlockRange blocks) const {
-  std::vector<Run> runs;
+Few<FileLayout::Run> FileLayout::runs_in(const Places& places, BlockRange blocks) const {
+  Few<Run> runs;
   if (places.empty()) return runs;
-  const std::vector<Striping::Piece> pieces = striping_.split(blocks);
+  const Few<Striping::Piece> pieces = striping_.split(blocks);
   for (uint32_t replica = 0; replica < striping_.replicas; ++replica) {
     for (const Striping::Piece& piece : pieces) {
       for (const auto& [range, location] : places.find(striping_.in_replica(piece.range, replica)))
@@ -132,9 +132,9 @@ bool FileLayout::can_overwrite(AgNumber ag) const {
   return striping_.replicas == 1 && !path_.ags.map().is_protected(ag);
 }
 
-std::vector<FileLayout::Run> FileLayout::begin_write(BlockRange blocks, bool ends_file) {
-  std::vector<Run> runs;
-  const std::vector<Striping::Piece> pieces = striping_.split(blocks);
+Few<FileLayout::Run> FileLayout::begin_write(BlockRange blocks, bool ends_file) {
+  Few<Run> runs;
+  const Few<Striping::Piece> pieces = striping_.split(blocks);
   for (const Striping::Piece& piece : pieces) {
     for (const LayoutRange gap : promised_.gaps(piece.range)) {
       uint64_t found = 0;

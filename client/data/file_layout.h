@@ -52,12 +52,8 @@ class FileLayout {
 
   // These need the blocks to be known.
   // In all replicas, one after another.
-  [[nodiscard]] std::vector<Run> mapped(BlockRange blocks) const {
-    return runs_in(mapped_, blocks);
-  }
-  [[nodiscard]] std::vector<Run> promised(BlockRange blocks) const {
-    return runs_in(promised_, blocks);
-  }
+  [[nodiscard]] Few<Run> mapped(BlockRange blocks) const { return runs_in(mapped_, blocks); }
+  [[nodiscard]] Few<Run> promised(BlockRange blocks) const { return runs_in(promised_, blocks); }
   [[nodiscard]] bool has_place(BlockRange blocks) const;
   [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] const std::string& head() const { return head_; }
@@ -87,7 +83,7 @@ class FileLayout {
   Status promise(BlockRange blocks);
 
   // Where to write them, or nothing if some have no place. A promise is for one write.
-  std::vector<Run> begin_write(BlockRange blocks, bool ends_file);
+  Few<Run> begin_write(BlockRange blocks, bool ends_file);
   // Maps them if each block has been stored somewhere. Otherwise their new space goes back.
   bool end_write(BlockRange blocks, std::span<const Run> runs);
   // Gives up the uncommitted copies on these AGs, unless that would leave a block with none.
@@ -122,7 +118,7 @@ class FileLayout {
   [[nodiscard]] bool knows_all() const { return known_.covers(LayoutRange::all()); }
   Status fetch_from(LayoutBlock from);
   Result<LayoutBlock> seek_in_column(LayoutRange range, bool mapped);
-  [[nodiscard]] std::vector<Run> runs_in(const Places& places, BlockRange blocks) const;
+  [[nodiscard]] Few<Run> runs_in(const Places& places, BlockRange blocks) const;
   [[nodiscard]] Run run_of(LayoutRange range, Location location) const;
   // That range of the first replica, and the same in each of the others.
   [[nodiscard]] absl::InlinedVector<LayoutRange, Striping::kMostReplicas> copies_of(

@@ -62,8 +62,10 @@ bool FileLayout::try_pay(std::initializer_list<BlockRange> parts) {
   const Owners owners = Owners::of(attributes_);
   if (!path_.quotas.is_limited(owners)) return true;
   const auto is_known = [&](BlockRange part) { return knows(whole_granules(part)); };
-  if (!std::ranges::all_of(parts, is_known) || !path_.quotas.try_pay(owners, price_of(parts)))
-    return false;
+  if (!std::ranges::all_of(parts, is_known)) return false;
+  const Amount price = price_of(parts);
+  if (price == Amount()) return true;
+  if (!path_.quotas.try_pay(owners, price)) return false;
   for (const BlockRange part : parts) paid_->blocks.assign(whole_granules(part));
   return true;
 }

@@ -10,8 +10,8 @@ constexpr uint64_t kWidestStride = 4;  // In pieces.
 
 struct Transfer {
   BlockRange blocks;
-  Buffer buffer;                      // Null until it has been staged.
-  std::vector<FileLayout::Run> runs;  // None if it has no place.
+  Buffer buffer;              // Null until it has been staged.
+  Few<FileLayout::Run> runs;  // None if it has no place.
 };
 
 // `buffer` holds `whole`.
@@ -32,9 +32,9 @@ bool is_strided(const RangeMap<FileBlock>& pieces) {
 
 // Long runs of whole granules go to the device from where they lie. The rest is gathered, with all
 // that was promised in its granules.
-std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
-                                     uint64_t granule) {
-  std::vector<Transfer> transfers;
+Few<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
+                             uint64_t granule) {
+  Few<Transfer> transfers;
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
     gathered.assign(blocks_of(range));
@@ -43,7 +43,7 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
     const Buffer start = buffer + (bytes_of(whole).begin - range.begin);
     const uint64_t enough = std::min(WriteGatherer::kSmallBytes, dirty.total_length());
     if (!start.block_aligned() || bytes_of(whole).length() < enough) continue;
-    transfers.push_back({whole, start});
+    transfers.emplace_back(whole, start);
     gathered.erase(whole);
   }
   const bool has_partial_blocks = gathered.total_length() * kBlockBytes > dirty.total_length();
@@ -58,7 +58,7 @@ std::vector<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty
         gathered.assign(run.blocks);
     }
   }
-  for (const auto& piece : gathered.find()) transfers.push_back({piece.range, {}});
+  for (const auto& piece : gathered.find()) transfers.emplace_back(piece.range);
   return transfers;
 }
 
@@ -82,7 +82,7 @@ Result<Buffer> stage(DataPath& path, FileLayout& layout, const DirtyBytes& dirty
 }
 
 // Each row of stripe units turns to the next replica first, and any that fails to the one after.
-Status read_copies(DataPath& path, const FileLayout& layout, std::vector<FileLayout::Run> runs,
+Status read_copies(DataPath& path, const FileLayout& layout, Few<FileLayout::Run> runs,
                    absl::FunctionRef<Status(const FileLayout::Run&)> read) {
   const Striping& striping = layout.striping();
   std::ranges::stable_sort(runs, {}, [&](const FileLayout::Run& run) {
@@ -95,8 +95,8 @@ Status read_copies(DataPath& path, const FileLayout& layout, std::vector<FileLay
   for (const FileLayout::Run& run : runs) unread.assign(run.blocks);
   Status outcome;
   while (!unread.empty()) {
-    std::vector<FileLayout::Run> chosen;
-    std::vector<FileLayout::Run> others;
+    Few<FileLayout::Run> chosen;
+    Few<FileLayout::Run> others;
     for (const FileLayout::Run& run : runs) {
       const auto part = [&](BlockRange blocks) {
         return FileLayout::Run{blocks, run.location + (blocks.begin - run.blocks.begin)};
@@ -142,15 +142,14 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
 
 Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
                     std::set<AgNumber>& written) {
-  std::vector<Transfer> transfers =
-      plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
+  Few<Transfer> transfers = plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
   // Before any wait, or a later write would count on these promises.
   for (Transfer& transfer : transfers)
     transfer.runs = layout.begin_write(transfer.blocks, bytes_of(transfer.blocks).end >= size);
 
   return for_each_at_once(path.loop, transfers, [&](Transfer& transfer) -> Status {
     const BlockRange blocks = transfer.blocks;
-    std::vector<FileLayout::Run>& runs = transfer.runs;
+    Few<FileLayout::Run>& runs = transfer.runs;
     if (runs.empty()) return fail(ENOSPC);
     Status outcome = [&]() -> Status {
       if (transfer.buffer == Buffer())

@@ -1,8 +1,7 @@
 #include "common/ag/ag_views.h"
 
-#include <absl/container/inlined_vector.h>
-
 #include "common/ag/parity_set.h"
+#include "common/base/few.h"
 #include "common/io/sync.h"
 
 namespace sanfs {
@@ -53,7 +52,7 @@ class PlainSet final : public DeviceSet {
 
   Status split(BlockAddress first, size_t bytes, absl::FunctionRef<Status(const Part&)> step) {
     TRY(require_within(first, bytes));
-    absl::InlinedVector<Part, 1> parts;
+    Few<Part> parts;
     for (size_t offset = 0; offset < bytes; offset += parts.back().size) {
       const auto [cell, blocks] = geometry_.locate(first + (offset / kBlockBytes));
       parts.push_back({cell, offset, std::min(blocks * kBlockBytes, bytes - offset)});

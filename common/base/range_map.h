@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <vector>
 
+#include "common/base/few.h"
 #include "common/base/units.h"
 
 namespace sanfs {
@@ -53,8 +53,8 @@ class RangeMap {
   }
 
   // What lies within `range`, cut to it.
-  [[nodiscard]] std::vector<Piece> find(Range<P> range = Range<P>::all()) const {
-    std::vector<Piece> found;
+  [[nodiscard]] Few<Piece> find(Range<P> range = Range<P>::all()) const {
+    Few<Piece> found;
     if (range.empty()) return found;
     for (auto at = first_ending_after(range.begin); at != pieces_.end() && at->first < range.end;
          ++at) {
@@ -64,15 +64,15 @@ class RangeMap {
     return found;
   }
 
-  std::vector<Piece> extract(Range<P> range = Range<P>::all()) {
+  Few<Piece> extract(Range<P> range = Range<P>::all()) {
     auto found = find(range);
     erase(range);
     return found;
   }
 
   // The parts of `range` that have no value.
-  [[nodiscard]] std::vector<Range<P>> gaps(Range<P> range) const {
-    std::vector<Range<P>> found;
+  [[nodiscard]] Few<Range<P>> gaps(Range<P> range) const {
+    Few<Range<P>> found;
     for (auto at = first_ending_after(range.begin); at != pieces_.end() && at->first < range.end;
          ++at) {
       if (range.begin < at->first) found.push_back({range.begin, at->first});

@@ -32,8 +32,8 @@ LayoutRange Striping::in_replica(LayoutRange range, uint32_t replica) const {
   return LayoutRange::of(whole_column(column).begin + index_in_column(range.begin), range.length());
 }
 
-std::vector<Striping::Piece> Striping::split(BlockRange blocks) const {
-  std::vector<Piece> pieces;
+Few<Striping::Piece> Striping::split(BlockRange blocks) const {
+  Few<Piece> pieces;
   for (FileBlock at = blocks.begin; at < blocks.end;) {
     const uint64_t unit = at.value / unit_blocks;
     const uint64_t offset = at.value % unit_blocks;

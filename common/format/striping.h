@@ -9,6 +9,7 @@
 
 #include <vector>
 
+#include "common/base/few.h"
 #include "common/base/units.h"
 
 namespace sanfs {
@@ -52,7 +53,7 @@ struct Striping {
   [[nodiscard]] Striping for_new_file(InodeNumber file, size_t ag_count) const;
 
   // In the first replica.
-  [[nodiscard]] std::vector<Piece> split(BlockRange blocks) const;
+  [[nodiscard]] Few<Piece> split(BlockRange blocks) const;
   // The same blocks of the file, in that replica.
   [[nodiscard]] LayoutRange in_replica(LayoutRange range, uint32_t replica) const;
   [[nodiscard]] uint32_t all_columns() const { return columns * replicas; }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-
 #include <deque>
 #include <memory>
 
+#include "common/base/few.h"
 #include "common/base/flat_hash.h"
 #include "common/io/sync.h"
 #include "srp-target/tiers/heat.h"
@@ -29,7 +28,7 @@ class ReadCache {
     bool was_used = false;
   };
   // Keep sets in memory. All that follows `pin` needs one for its blocks, and does not wait.
-  using Pins = absl::InlinedVector<std::shared_ptr<Set>, 1>;
+  using Pins = Few<std::shared_ptr<Set>>;
 
   struct Hit {
     VolumeRange range;

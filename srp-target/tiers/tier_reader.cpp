@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "common/base/few.h"
+
 namespace sanfs::target {
 namespace {
 
@@ -37,7 +39,7 @@ Status TierReader::read(VolumeBlock first, MutableBytes into) {
   };
   heat_.fade_if_due();
 
-  absl::InlinedVector<VolumeRange, 1> missed;
+  Few<VolumeRange> missed;
   for (VolumeBlock block = range.begin; block < range.end; block = block + 1) {
     if (heats) heat_.raise(block);
     MemoryCache::Entry* entry = memory_.find(block);
@@ -83,7 +85,7 @@ Status TierReader::read_below(Blocks& unread, VolumeBlock first, MutableBytes in
     for (const auto& piece : unread.find()) read_cache_.find(piece.range, hits);
   }
 
-  absl::InlinedVector<std::move_only_function<Status()>, 1> reads;
+  Few<std::move_only_function<Status()>> reads;
   for (const ReadCache::Hit& hit : hits) {
     unread.erase(hit.range);
     reads.emplace_back([&] {

@@ -118,11 +118,12 @@ std::vector<VolumeRange> WriteCache::drop_uncommitted() {
   return doubtful;
 }
 
-std::vector<WriteCache::Dirty::Piece> WriteCache::left_of(VolumeRange range, Place place) const {
-  std::vector<Dirty::Piece> left = dirty_.find(range);
-  std::erase_if(left, [&](const Dirty::Piece& piece) {
-    return place == kNowhere || piece.value != place + (piece.range.begin - range.begin);
-  });
+Few<WriteCache::Dirty::Piece> WriteCache::left_of(VolumeRange range, Place place) const {
+  Few<Dirty::Piece> left;
+  if (place == kNowhere) return left;
+  for (const Dirty::Piece& piece : dirty_.find(range)) {
+    if (piece.value == place + (piece.range.begin - range.begin)) left.push_back(piece);
+  }
   return left;
 }
 

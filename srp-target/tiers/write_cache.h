@@ -77,7 +77,7 @@ class WriteCache {
   void apply(const Entry& entry);
   void append(const Entry& entry);
   // The parts of `range` that still lie where a write put them, from `place` on.
-  [[nodiscard]] std::vector<Dirty::Piece> left_of(VolumeRange range, Place place) const;
+  [[nodiscard]] Few<Dirty::Piece> left_of(VolumeRange range, Place place) const;
   template <class Span, class Step>
   Status transfer(Place place, Span memory, Step step);
   void find_tail();
