@@ -35,7 +35,8 @@ FileData::FileData(DataPath& path, InodeNumber inode, const Holding& holding,
     : path_(path),
       inode_(inode),
       holding_(holding),
-      layout_(path, inode, holding, attributes),
+      layout_(path, inode, holding),
+      charges_(path, layout_, attributes),
       background_(path.loop) {}
 
 // A truncation takes every range from everyone else, so otherwise the size can only have grown.
@@ -117,8 +118,8 @@ Result<ByteRange> FileData::write(std::optional<FileOffset> offset, const Slice&
     } else if (!layout_.try_promise(blocks_of(range))) {
       TRY(layout_.plan(blocks_of(range)));
     } else if (const BlockRange zeroed = layout_.has_place(tail) ? tail : BlockRange();
-               !layout_.try_pay({zeroed, blocks_of(range)})) {
-      TRY(layout_.pay({zeroed, blocks_of(range)}));
+               !charges_.try_pay({zeroed, blocks_of(range)})) {
+      TRY(charges_.pay({zeroed, blocks_of(range)}));
     } else {
       extend_to(range.begin);
       size_ = std::max(size_, range.end);
@@ -171,8 +172,8 @@ Status FileData::resize(FileOffset size) {
   if (size.value > kLargestFileBytes) return fail(EFBIG);
   // Before the locks, since a quota that is short has this client commit.
   TRY(layout_.fetch(tail_to_zero(size)));
-  while (layout_.has_place(tail_to_zero(size)) && !layout_.try_pay({tail_to_zero(size)}))
-    TRY(layout_.pay({tail_to_zero(size)}));
+  while (layout_.has_place(tail_to_zero(size)) && !charges_.try_pay({tail_to_zero(size)}))
+    TRY(charges_.pay({tail_to_zero(size)}));
   const std::scoped_lock no_commit(committing_);
   const auto no_io = io_lock_.exclusive(blocks_from(size));
   forget_masters(ByteRange::from(std::min(size, size_)));
@@ -302,7 +303,7 @@ Status FileData::write_back_unit(BlockRange blocks) {
   DirtyBytes taken;
   for (const auto& piece : dirty_.extract(bytes_of(blocks))) taken.assign(piece.range, piece.value);
   if (pooled_) pooled_->note_written(taken);
-  if (written) written = write_blocks(path_, layout_, taken, size_, written_ags_);
+  if (written) written = write_blocks(path_, layout_, charges_, taken, size_, written_ags_);
   if (!written) note_loss(written.error());
   const ByteRange tail = rest_of_block(committed_size_).intersect({committed_size_, size_});
   if (!taken.overlaps(tail)) return written;

@@ -143,6 +143,7 @@ class FileData {
   InodeNumber inode_;
   const Holding& holding_;
   FileLayout layout_;
+  FileCharges charges_;
   std::unique_ptr<PooledFile> pooled_;
   DirtyBytes dirty_;
   std::set<AgNumber> written_ags_;

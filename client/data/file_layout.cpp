@@ -128,6 +128,16 @@ bool FileLayout::has_place(BlockRange blocks) const {
              [&](const Places* places) { return !runs_in(*places, blocks).empty(); });
 }
 
+uint64_t FileLayout::count_owned(BlockRange blocks) const {
+  const bool has_head =
+      blocks.begin == FileBlock() && head_.find_first_not_of('\0') != std::string::npos;
+  uint64_t count = has_head ? 1 : 0;
+  for (const Places* places : {&mapped_, &unwritten_}) {
+    for (const Run& run : runs_in(*places, blocks)) count += run.blocks.length();
+  }
+  return count;
+}
+
 bool FileLayout::can_overwrite(AgNumber ag) const {
   return striping_.replicas == 1 && !path_.ags.map().is_protected(ag);
 }

@@ -39,9 +39,8 @@ class FileLayout {
     [[nodiscard]] AgExtent space() const { return {location, blocks.length()}; }
   };
 
-  FileLayout(DataPath& path, InodeNumber inode, const Holding& holding,
-             const Attributes& attributes)
-      : path_(path), inode_(inode), holding_(holding), attributes_(attributes) {}
+  FileLayout(DataPath& path, InodeNumber inode, const Holding& holding)
+      : path_(path), inode_(inode), holding_(holding) {}
 
   [[nodiscard]] const Striping& striping() const { return striping_; }
 
@@ -55,6 +54,8 @@ class FileLayout {
   [[nodiscard]] Few<Run> mapped(BlockRange blocks) const { return runs_in(mapped_, blocks); }
   [[nodiscard]] Few<Run> promised(BlockRange blocks) const { return runs_in(promised_, blocks); }
   [[nodiscard]] bool has_place(BlockRange blocks) const;
+  // How many the file's owners are charged for.
+  [[nodiscard]] uint64_t count_owned(BlockRange blocks) const;
   [[nodiscard]] InodeNumber inode() const { return inode_; }
   [[nodiscard]] const std::string& head() const { return head_; }
   void set_head(std::string bytes) { head_ = std::move(bytes); }
@@ -69,10 +70,6 @@ class FileLayout {
     return !knows_all() || !unwritten_.empty() || !converted_.empty();
   }
 
-  // For those that the file's owners are not charged for yet. Only the second waits, and it brings
-  // the first a step nearer to success.
-  bool try_pay(std::initializer_list<BlockRange> parts);
-  Status pay(std::initializer_list<BlockRange> parts);
   // Promises what has been planned of `blocks`, without waiting. True if all are now writable.
   bool try_promise(BlockRange blocks);
 
@@ -131,21 +128,12 @@ class FileLayout {
   [[nodiscard]] std::optional<Location> place_after_neighbour(LayoutBlock block) const;
   [[nodiscard]] LayoutRange guess_around(LayoutRange hole) const;
   Status plan_hole(LayoutRange hole);
-  Amount price_of(std::initializer_list<BlockRange> parts);
-  [[nodiscard]] BlockRange whole_granules(BlockRange blocks) const;
   void give_up(Places& places, LayoutRange range);
   void erase(LayoutRange range);
 
   DataPath& path_;
   InodeNumber inode_;
   const Holding& holding_;
-  const Attributes& attributes_;
-  struct Receipt {
-    uint64_t round = 0;
-    Owners owners;
-    RangeMap<FileBlock> blocks;
-  };
-  std::unique_ptr<Receipt> paid_;  // Only if there is a limit.
   Striping striping_;
   RangeMap<LayoutBlock> known_;
   std::string head_;

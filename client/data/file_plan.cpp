@@ -33,48 +33,6 @@ std::vector<LayoutRange> FileLayout::holes(LayoutRange range) const {
   return found;
 }
 
-BlockRange FileLayout::whole_granules(BlockRange blocks) const {
-  return blocks.widened(path_.ags.map().granule_blocks());
-}
-
-// A write may fill all of its granules.
-Amount FileLayout::price_of(std::initializer_list<BlockRange> parts) {
-  const Owners owners = Owners::of(attributes_);
-  if (!paid_ || paid_->round != path_.quotas.round() || paid_->owners != owners)
-    paid_ = std::make_unique<Receipt>(path_.quotas.round(), owners);
-  Amount price;
-  RangeMap<FileBlock> unpaid;
-  for (const BlockRange part : parts) {
-    for (const BlockRange gap : paid_->blocks.gaps(whole_granules(part))) unpaid.assign(gap);
-  }
-  for (const auto& [gap, present] : unpaid.find()) {
-    Amount owned{
-        gap.begin == FileBlock() && head_.find_first_not_of('\0') != std::string::npos ? 1U : 0U};
-    for (const Places* places : {&mapped_, &unwritten_}) {
-      for (const Run& run : runs_in(*places, gap)) owned.blocks += run.blocks.length();
-    }
-    price += Amount{gap.length() * striping_.replicas} - owned;
-  }
-  return price;
-}
-
-bool FileLayout::try_pay(std::initializer_list<BlockRange> parts) {
-  const Owners owners = Owners::of(attributes_);
-  if (!path_.quotas.is_limited(owners)) return true;
-  const auto is_known = [&](BlockRange part) { return knows(whole_granules(part)); };
-  if (!std::ranges::all_of(parts, is_known)) return false;
-  const Amount price = price_of(parts);
-  if (price == Amount()) return true;
-  if (!path_.quotas.try_pay(owners, price)) return false;
-  for (const BlockRange part : parts) paid_->blocks.assign(whole_granules(part));
-  return true;
-}
-
-Status FileLayout::pay(std::initializer_list<BlockRange> parts) {
-  for (const BlockRange part : parts) TRY(fetch(whole_granules(part)));
-  return path_.quotas.provide(Owners::of(attributes_), price_of(parts));
-}
-
 bool FileLayout::try_promise(BlockRange blocks) {
   const uint64_t granule = path_.ags.map().granule_blocks();
   bool complete = knows(blocks.widened(granule));

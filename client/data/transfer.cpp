@@ -32,8 +32,8 @@ bool is_strided(const RangeMap<FileBlock>& pieces) {
 
 // Long runs of whole granules go to the device from where they lie. The rest is gathered, with all
 // that was promised in its granules.
-Few<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
-                             uint64_t granule) {
+Few<Transfer> plan_transfers(FileLayout& layout, FileCharges& charges, const DirtyBytes& dirty,
+                             FileOffset size, uint64_t granule) {
   Few<Transfer> transfers;
   RangeMap<FileBlock> gathered;
   for (const auto& [range, buffer] : dirty.find()) {
@@ -48,7 +48,7 @@ Few<Transfer> plan_transfers(FileLayout& layout, const DirtyBytes& dirty, FileOf
   }
   const bool has_partial_blocks = gathered.total_length() * kBlockBytes > dirty.total_length();
   if (transfers.empty() && is_strided(gathered) && has_partial_blocks) {
-    if (layout.try_pay({gathered.span()}) && layout.try_promise(gathered.span()))
+    if (charges.try_pay({gathered.span()}) && layout.try_promise(gathered.span()))
       gathered.assign(gathered.span());
   }
   if (granule > 1) {
@@ -140,9 +140,10 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto) {
   }
 }
 
-Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
-                    std::set<AgNumber>& written) {
-  Few<Transfer> transfers = plan_transfers(layout, dirty, size, path.ags.map().granule_blocks());
+Status write_blocks(DataPath& path, FileLayout& layout, FileCharges& charges,
+                    const DirtyBytes& dirty, FileOffset size, std::set<AgNumber>& written) {
+  Few<Transfer> transfers =
+      plan_transfers(layout, charges, dirty, size, path.ags.map().granule_blocks());
   // Before any wait, or a later write would count on these promises.
   for (Transfer& transfer : transfers)
     transfer.runs = layout.begin_write(transfer.blocks, bytes_of(transfer.blocks).end >= size);

@@ -1,7 +1,7 @@
 // Between a file's bytes in memory and its blocks on the AGs. The caller holds the blocks' lock.
 #pragma once
 
-#include "client/data/file_layout.h"
+#include "client/data/file_charges.h"
 
 namespace sanfs::client {
 
@@ -16,7 +16,7 @@ void overlay(const DirtyBytes& dirty, ByteRange range, const Buffer& onto);
 
 // Writes every block that `dirty` touches, to each replica that will take it, and adds the AGs to
 // `written`. The rest of a block keeps its contents below `size`, and is zeros above.
-Status write_blocks(DataPath& path, FileLayout& layout, const DirtyBytes& dirty, FileOffset size,
-                    std::set<AgNumber>& written);
+Status write_blocks(DataPath& path, FileLayout& layout, FileCharges& charges,
+                    const DirtyBytes& dirty, FileOffset size, std::set<AgNumber>& written);
 
 }  // namespace sanfs::client
