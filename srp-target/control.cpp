@@ -87,7 +87,7 @@ Result<wire::ListVolumes::Reply> Control::serve(const wire::ListVolumes& /*reque
   to_wire(pool_.id(), reply.mutable_pool());
   *reply.mutable_group() = group();
   for (const auto& [name, volume] : pool_.volumes()) {
-    Unit& unit = units_.of(*volume);
+    Unit& unit = *TRY(find(name));
     wire::ListVolumes::Volume& entry = *reply.add_volumes();
     entry.set_name(name);
     entry.set_lun(volume->record().lun());
@@ -137,7 +137,7 @@ Result<wire::GrowVolume::Reply> Control::serve(const wire::GrowVolume& request) 
   if (!volume->record().spread().empty())
     return fail(ENOTSUP, "{} is spread, and so cannot grow", request.name());
   TRY(pool_.grow(*volume, request.blocks()));
-  units_.tell_all(units_.of(*volume), Refusal::kCapacityChanged);
+  units_.tell_all(*TRY(find(request.name())), Refusal::kCapacityChanged);
   return wire::GrowVolume::Reply();
 }
 
@@ -146,7 +146,7 @@ Result<wire::RemoveVolume::Reply> Control::serve(const wire::RemoveVolume& reque
   const auto volume = TRY(pool_.find(request.name()));
   const auto unit = TRY(find(request.name()));
   const Status unneeded = request.force() ? Status() : require_no_data(*unit);
-  if (const size_t users = count_initiators(units_.of(*volume)); users > 0) {
+  if (const size_t users = count_initiators(*unit); users > 0) {
     return fail(EBUSY, "{} is in use by {}; stop them, or revoke their grants", request.name(),
                 count_of(users, "initiator"));
   }
@@ -180,7 +180,7 @@ Result<wire::SetGrant::Reply> Control::serve(const wire::SetGrant& request) {
   if (std::cmp_greater(grants.size(), kMostGrants))
     return fail(ENOSPC, "a volume has at most {} grants", kMostGrants);
   TRY(volume->become(record));
-  Unit& changed = units_.of(*volume);
+  Unit& changed = *TRY(find(request.name()));
   changed.abort([&](const Task& task) { return !changed.is_visible_to(task.nexus); });
   for (const auto& [id, nexus] : units_.nexuses) {
     if (id.has_key != 0 || id.initiator.guid != request.guid()) continue;

@@ -69,9 +69,6 @@ class Units {
   Status close();
 
   [[nodiscard]] const std::map<uint64_t, std::shared_ptr<Unit>>& all() const { return units_; }
-  [[nodiscard]] Unit& of(const Volume& volume) const {
-    return *units_.at(volume.record().identity());
-  }
   Status add(std::shared_ptr<Volume> volume);
   void remove(const Volume& volume) { units_.erase(volume.record().identity()); }
 
