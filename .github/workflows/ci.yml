@@ -41,8 +41,6 @@ jobs:
           git config --global --add safe.directory "$PWD"
           .github/install-toolchain /opt/toolchain
           echo /opt/toolchain/bin >>"$GITHUB_PATH"
-          echo /opt/toolchain/gcc/lib >/etc/ld.so.conf.d/00-toolchain.conf
-          ldconfig
           # The linter's clang reads GCC 16's headers.
           mkdir -p /usr/lib/llvm-22/bin
           echo "--gcc-install-dir=$(dirname "$(/opt/toolchain/bin/c++ -print-libgcc-file-name)")" \

@@ -25,20 +25,6 @@ install_link(../sanfs-clients.service lib/systemd/system/remote-fs.target.wants
 configure_file(outside_prefix.cmake outside_prefix.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/outside_prefix.cmake)
 
-# A compiler that is newer than the system brings its own libraries, which other hosts lack. They
-# are not linked in, since the system's C++ libraries would then load a second copy.
-foreach(library libstdc++.so.6 libgcc_s.so.1)
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}
-    OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
-  file(REAL_PATH ${path} path)
-  if(NOT path MATCHES "^(/usr)?/lib" AND EXISTS ${path})
-    execute_process(COMMAND ${CMAKE_STRIP} --strip-unneeded ${path}
-      -o ${CMAKE_CURRENT_BINARY_DIR}/${library} COMMAND_ERROR_IS_FATAL ANY)
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library} DESTINATION ${SANFS_RUNTIME_FOLDER})
-    install(FILES runtime-notice DESTINATION ${SANFS_RUNTIME_FOLDER} RENAME NOTICE)
-  endif()
-endforeach()
-
 # A program's page and its completion both come from its --help.
 add_custom_target(sanfs_manual ALL)
 function(document program summary)
