@@ -138,13 +138,19 @@ Result<int> evict_client(Words words) {
   uint64_t id = 0;
   if (!absl::SimpleAtoi(words[0], &id))
     return fail(EINVAL, "'{}' is not a client's id; `sanfs clients` lists them", words[0]);
-  return ask(std::bind_back(evict, id, FLAGS_force), print_eviction);
+  return ask([&](Caller& server) { return evict(server, id, FLAGS_force); }, print_eviction);
+}
+
+Result<int> show_layout(Words words) {
+  return ask([&](Caller& server) { return ask_layout(server, words[0]); }, print_layout,
+             server_of(words[0]));
 }
 
 Result<int> change_layout(Words words) {
   const LayoutOptions options{if_given("stripe_count"), if_given("stripe_unit"),
                               if_given("replicas"), if_given("ags")};
-  return ask(std::bind_back(set_layout, words[0], options), print_done, server_of(words[0]));
+  return ask([&](Caller& server) { return set_layout(server, words[0], options); }, print_done,
+             server_of(words[0]));
 }
 
 Result<int> warm(Words words) {
@@ -157,32 +163,39 @@ Result<int> warm(Words words) {
 Result<int> list_hurt_files(Words words) {
   std::optional<AgNumber> ag;
   if (!words.empty()) ag = TRY(parse_ag(words[0]));
-  return ask(std::bind_back(ask_hurt_files, ag), print_hurt_files);
+  return ask([&](Caller& server) { return ask_hurt_files(server, ag); }, print_hurt_files);
 }
 
 Result<int> replace_member(Words words) {
   const auto device = words.size() > 2 ? std::optional(words[2]) : std::nullopt;
-  return mend(std::bind_back(&Mender::replace, words[0], words[1], device));
+  return mend([&](const Mender& mender) { return mender.replace(words[0], words[1], device); });
 }
 
 Result<int> drain_ag(Words words) {
   const AgNumber ag = TRY(parse_ag(words[0]));
-  return FLAGS_cancel ? ask(std::bind_back(cancel_drain, ag), print_done)
-                      : mend(std::bind_back(&Mender::drain, ag));
+  return FLAGS_cancel ? ask([&](Caller& server) { return cancel_drain(server, ag); }, print_done)
+                      : mend([&](const Mender& mender) { return mender.drain(ag); });
 }
 
 Result<int> show_ag(Words words) {
-  return ask(std::bind_back(ask_free_space, TRY(parse_ag(words[0]))), print_free_space);
+  const AgNumber ag = TRY(parse_ag(words[0]));
+  return ask([&](Caller& server) { return ask_free_space(server, ag); }, print_free_space);
 }
 
 Result<int> take_ag_away(Words words) {
-  return ask(std::bind_back(remove_ag, TRY(parse_ag(words[0]))), print_done);
+  const AgNumber ag = TRY(parse_ag(words[0]));
+  return ask([&](Caller& server) { return remove_ag(server, ag); }, print_done);
+}
+
+Result<int> show_du(Words words) {
+  return ask([&](Caller& server) { return ask_du(server, words[0]); }, print_du,
+             server_of(words[0]));
 }
 
 Result<int> change_quota(Words words, bool removes) {
   const QuotaOptions options{if_given("bytes"), if_given("files"), removes};
-  return ask(std::bind_back(set_quota, words[0], words[1], options), print_quotas,
-             words[0] == "tree" ? server_of(words[1]) : chosen_server());
+  return ask([&](Caller& server) { return set_quota(server, words[0], words[1], options); },
+             print_quotas, words[0] == "tree" ? server_of(words[1]) : chosen_server());
 }
 
 // On a terminal it goes on until it is stopped. Otherwise it reports once.
@@ -211,7 +224,7 @@ Result<int> on_this_host(absl::FunctionRef<Result<Report>(World&)> work) {
 
 Result<int> replace_lost_keys(Words words) {
   const auto device = words.empty() ? std::nullopt : std::optional(words[0]);
-  return on_this_host(std::bind_back(replace_keys, FLAGS_key, device));
+  return on_this_host([&](World& world) { return replace_keys(world, FLAGS_key, device); });
 }
 
 Result<int> administer_volumes(VolumeTool::Words words) {
@@ -243,20 +256,10 @@ std::vector<Subcommand> subcommands() {
       {{"evict"}, 1, 1, evict_client, {"force"}},
       {{"scrub"}, 0, 0, [](Words) { return mend(std::mem_fn(&Mender::scrub)); }, {"rate"}},
       {{"grow"}, 0, 0, [](Words) { return ask(grow_metadata, print_done); }},
-      {{"layout"},
-       1,
-       1,
-       [](Words words) {
-         return ask(std::bind_back(ask_layout, words[0]), print_layout, server_of(words[0]));
-       }},
+      {{"layout"}, 1, 1, show_layout},
       {{"layout", "set"}, 1, 1, change_layout, {"stripe_count", "stripe_unit", "replicas", "ags"}},
       {{"top"}, 0, 0, watch_activity},
-      {{"du"},
-       1,
-       1,
-       [](Words words) {
-         return ask(std::bind_back(ask_du, words[0]), print_du, server_of(words[0]));
-       }},
+      {{"du"}, 1, 1, show_du},
       {{"quota"}, 0, 0, [](Words) { return ask(ask_quotas, print_quotas); }},
       {{"quota", "set"},
        2,
