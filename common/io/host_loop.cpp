@@ -20,11 +20,29 @@ bool HostLoop::wait_readable(int descriptor) {
   return events > 0 && (events & (POLLERR | POLLHUP)) == 0;
 }
 
-bool HostLoop::is_polling() const { return now() < last_event_ + poll_time_; }
+bool HostLoop::is_polling() const {
+  const Instant time = now();
+  return paused_until_ <= time && time < last_event_ + poll_time_;
+}
+
+// Whoever we are waiting for may need this core. But a program that only computes keeps it for a
+// whole time slice, whereas a thread that has slept gets it back at once. So polling pauses after
+// such a loss, and for longer each time that it recurs.
+void HostLoop::offer_core() {
+  constexpr Duration kShortestSlice = 1ms;
+  constexpr Duration kSoon = 20ms;
+  constexpr Duration kLongestPause = 256ms;
+  const Instant began = now();
+  ::sched_yield();
+  const Instant back = now();
+  if (back - began < kShortestSlice) return;
+  pause_ = began < paused_until_ + kSoon ? std::min(2 * pause_, kLongestPause) : kShortestSlice;
+  paused_until_ = back + pause_;
+}
 
 bool HostLoop::poll() {
   if (!is_polling()) return false;
-  if (!has_ready_fibers() && !has_unsent_requests()) ::sched_yield();
+  if (!has_ready_fibers() && !has_unsent_requests()) offer_core();
   yield();
   return true;
 }
@@ -32,10 +50,7 @@ bool HostLoop::poll() {
 void HostLoop::gather(std::optional<Duration> patience) {
   if (collect()) return note_event();
   if (patience == 0ns) return;
-  if (is_polling()) {
-    ::sched_yield();  // Whoever we are waiting for may need this core.
-    return;
-  }
+  if (is_polling()) return offer_core();
   timespec timeout{};
   if (patience) timeout = {*patience / 1s, (*patience % 1s).count()};
   if (sleep_and_collect(patience ? &timeout : nullptr)) note_event();

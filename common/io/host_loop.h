@@ -56,8 +56,11 @@ class HostLoop : public Loop {
 
   void gather(std::optional<Duration> patience) final;
   [[nodiscard]] bool is_polling() const;
+  void offer_core();
 
   Instant last_event_;
+  Instant paused_until_;
+  Duration pause_{};
   Duration poll_time_ = kDefaultPollTime;
 };
 
