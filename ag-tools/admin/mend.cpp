@@ -82,6 +82,7 @@ Result<Report> Mender::replace(const std::string& ag, const std::string& member,
   const AgNumber number = ag == "meta" ? kMetadataDevice : TRY(parse_ag(ag));
   const auto found = std::ranges::find(rules.own_ags, number, &AgDescription::number);
   if (found == rules.own_ags.end()) return fail(ENOENT, "there is no AG {}", ag);
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original changes below.
   const AgDescription set = *found;
   if (number != kMetadataDevice && !Geometry(set).is_protected())
     return fail(EINVAL, "AG {0} is {1}, so its members cannot be rebuilt; run `sanfs ag drain {0}`",
