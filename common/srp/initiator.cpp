@@ -10,6 +10,9 @@ constexpr Duration kLongestPause = 500ms;
 constexpr Duration kRdmaInterval = 30s;
 constexpr Duration kLongestKeep = 5s;
 constexpr size_t kMostAttempts = 64;
+// Of the writes that are sent again between two flushes, each counted as at least the second.
+constexpr uint64_t kResendStepBytes = 8 * kMiB;
+constexpr uint64_t kLeastWriteCostBytes = 64 * kKiB;
 
 // Such a command did nothing, or nothing that giving it again does not mend.
 bool is_passing(Refusal why) {
@@ -105,9 +108,13 @@ Status Initiator::flush() {
   const uint64_t covered = last_write_;
   const Status flushed = execute({.cdb = {raw(Operation::kSynchronizeCache10)}});
   if (!flushed) give_up_kept(flushed.error());
-  while (keeps_writes() && kept_.front().number <= covered) kept_.pop_front();
-  memory_.budget.freed.notify_all();
+  forget_up_to(covered);
   return flushed ? durability_ : flushed;
+}
+
+void Initiator::forget_up_to(uint64_t write) {
+  while (keeps_writes() && kept_.front().number <= write) kept_.pop_front();
+  memory_.budget.freed.notify_all();
 }
 
 void Initiator::give_up_kept(const Error& why) {
@@ -165,9 +172,17 @@ void Initiator::adopt(std::unique_ptr<Session> session) {
   changed_.notify_all();
 }
 
-// One at a time, since they may overlap.
+// One at a time, since they may overlap. With flushes on the way, or a link that keeps failing
+// would have them all begin again each time, and no other command would ever be given.
 Status Initiator::send_kept_again() {
+  uint64_t step_bytes = 0;
   for (const Write& write : std::deque(kept_)) {
+    if (step_bytes >= kResendStepBytes) {
+      TRY(execute_on(*session_, {.cdb = {raw(Operation::kSynchronizeCache10)}}));
+      forget_up_to(write.number - 1);
+      step_bytes = 0;
+    }
+    step_bytes += std::max<uint64_t>(write.data.size, kLeastWriteCostBytes);
     Status sent = execute_on(*session_, {.cdb = write.cdb, .out = write.data.bytes()});
     if (!sent && sent.error().code != EREMCHG) return sent;
     if (sent) continue;

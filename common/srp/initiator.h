@@ -71,6 +71,7 @@ class Initiator final : public Route {
   void reconnect();
   void adopt(std::unique_ptr<Session> session);
   Status send_kept_again();
+  void forget_up_to(uint64_t write);
   void give_up_kept(const Error& why);
 
   Loop& loop_;

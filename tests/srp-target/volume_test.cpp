@@ -110,6 +110,27 @@ TEST_P(Initiator, NoCallFailsAndNoWriteIsLostWhenTheTargetLosesPower) {
 
 INSTANTIATE_TEST_SUITE_P(Seeded, Initiator, seeds(3), testing::PrintToStringParamName());
 
+TEST(Initiators, GetThroughTheirKeptWritesThoughTheTargetKeepsFailing) {
+  with_target(1, [](Site& site, Target& target) {
+    Process process(site);
+    const auto device = must(process.devices.open(kOne, Access::kWrite));
+    constexpr size_t kBlocks = 2048;
+    const Instant began = site.loop.now();
+    for (size_t block = 0; block < kBlocks; ++block) must(write(*device, block, 'k'));
+    const Duration uptime = (site.loop.now() - began) / 4;
+    TaskGroup flushing(site.loop);
+    flushing.spawn([&] { must(device->flush()); });
+    for (int cuts = 0; cuts < 30 && flushing.running() > 0; ++cuts) {
+      target.cut_power();
+      target.start();
+      site.loop.sleep(uptime);
+    }
+    EXPECT_EQ(flushing.running(), 0);
+    flushing.join();
+    EXPECT_TRUE(read(*device).starts_with(std::string(kBlocks, 'k')));
+  });
+}
+
 TEST(Initiators, ThatWereFencedNeverSendTheirKeptWritesAgain) {
   with_target(1, [](Site& site, Target& target) {
     Process process(site);
