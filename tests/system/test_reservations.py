@@ -45,6 +45,7 @@ class San:
                             "demo_mode_write_protect": 0}.items():
             (group / "attrib" / name).write_text(str(value))
         (group / "enable").write_text("1")
+        Path("/run/lock/iscsi").mkdir(parents=True, exist_ok=True)
         self.start("iscsid", "-f")
 
     def log_in(self, host):
